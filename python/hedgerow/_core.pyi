@@ -1,0 +1,79 @@
+"""The Rust engine. Settings, schemas and formulas cross as JSON."""
+
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+__version__: str
+
+def instruction_set() -> str:
+    """The vector instructions in use, such as "avx2"."""
+
+@final
+class Matrix:
+    """An aligned float32 or float64 array, or the rows of it that are numbered in `kept`."""
+
+    def __new__(cls, array: NDArray[Any], kept: NDArray[np.uint32] | None = None) -> Matrix: ...
+
+@final
+class Bins:
+    """Quantile bins, or with `max_bin=None` the sorted columns of the exact method."""
+
+    def __new__(cls, matrix: Matrix, max_bin: int | None, n_jobs: int | None) -> Bins: ...
+
+@final
+class Targets:
+    """Labels and weights. With several outputs, a label is the number of a class."""
+
+    def __new__(
+        cls, labels: NDArray[np.float64], weights: NDArray[np.float64] | None, outputs: int
+    ) -> Targets: ...
+    def means(self) -> list[float]:
+        """The weighted mean label, or each class's share of the weight."""
+    def mean_weight(self) -> float: ...
+
+@final
+class Program:
+    def __new__(cls, json: str) -> Program: ...
+    def apply(self, margins: list[float]) -> list[float]:
+        """Runs a formula of one argument on one row."""
+
+@final
+class Validation:
+    def __new__(cls, matrix: Matrix, targets: Targets, metrics: Program) -> Validation: ...
+
+@final
+class Trainer:
+    def __new__(
+        cls,
+        bins: Bins,
+        targets: Targets,
+        schema: str,
+        intercepts: list[float],
+        params: str,
+        validations: list[Validation],
+    ) -> Trainer: ...
+    def advance(
+        self,
+        source: Program | tuple[NDArray[np.float64], NDArray[np.float64]],
+        most_rounds: int,
+        n_jobs: int | None,
+    ) -> list[list[list[float]]]:
+        """Trains at least one round. Returns mean losses by round, validation set and metric."""
+    def margins(self) -> Any:
+        """An array interface to the training margins, output by output."""
+    def first_cover(self) -> float: ...
+    def snapshot(self, rounds: int, link: Program) -> Model: ...
+
+@final
+class Model:
+    @staticmethod
+    def from_json(json: bytes) -> tuple[Model, str]:
+        """The model and its metadata."""
+    def to_json(self, metadata: str) -> bytes: ...
+    def schema(self) -> str: ...
+    def rounds(self) -> int: ...
+    def outputs(self) -> int: ...
+    def predict(self, matrix: Matrix, linked: bool, n_jobs: int | None) -> NDArray[np.float64]: ...
+    def leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int32]: ...

@@ -1,0 +1,147 @@
+"""The scikit-learn estimators."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted
+
+from .dataset import Dataset
+from .labels import Vector
+from .model import Model, load
+from .objectives import Function
+from .params import Params, check_names
+from .task import Task
+from .training import fit
+
+
+class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
+    """All that is fitted lives in `model_`, so that a pickle needs only the model file."""
+
+    model_: Model
+
+    def __new__(cls, *args: Any, **params: Any) -> Self:
+        # A subclass with its own `__init__` may have parameters of its own.
+        if cls.__init__ is Params.__init__:
+            check_names(params)
+        return super().__new__(cls)
+
+    def set_params(self, **params: Any) -> Self:
+        own = self.get_params()
+        check_names(name for name in params if name not in own)
+        super().set_params(**params)
+        return self
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, eval_set: Sequence[Any] | None = None
+    ) -> Self:
+        """Trains on `X` and `y`. `eval_set` lists `(X, y)` or `(X, y, sample_weight)`."""
+        if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
+            message = "A column-vector y was passed when a 1d array was expected"
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        params = {name: getattr(self, name) for name in Params.__dataclass_fields__}
+        data = Dataset(X, y, sample_weight=sample_weight)
+        self.model_ = fit(data, self._choose_task, params, eval_set)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the fitted model, which `hedgerow.load` and this class's `load` both open."""
+        self._fitted().save(path)
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | bytes) -> Self:
+        """A fitted estimator, from a saved model's path or bytes."""
+        model = load(source)
+        kind = Regressor if model.classes is None else Classifier
+        if not issubclass(cls, kind):
+            raise ValueError(f"{model} is not for {cls.__name__}; use {kind.__name__}.load")
+        estimator: Self = cls(**model.params)  # type: ignore[assignment]
+        estimator.model_ = model
+        return estimator
+
+    @property
+    def params_(self) -> dict[str, Any]:
+        """The parameters that refit this model exactly, with no eval_set."""
+        params = self._fitted().params
+        return params if isinstance(self.objective, str | None) else params | {"objective": self.objective}
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().schema.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        names = self._fitted().schema.names
+        if not names or not all(isinstance(name, str) for name in names):
+            raise AttributeError("feature_names_in_ needs training columns that are named by text")
+        return np.array(names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _choose_task(self, objective: Any, y: Vector) -> Task:
+        raise NotImplementedError
+
+    def _fitted(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # raises; too slow to call on every prediction
+        return self.model_
+
+    def _scores(self, X: Any) -> NDArray[np.float64]:
+        return self._fitted().predict(X, n_jobs=self.n_jobs)
+
+
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Gradient-boosted trees that predict a number. `docs/parameters.md` lists the parameters."""
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return self._scores(X)
+
+    def _choose_task(self, objective: Any, y: Vector) -> Task:
+        return Task.regression(objective)
+
+
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Gradient-boosted trees that predict a class. `docs/parameters.md` lists the parameters."""
+
+    @property
+    def classes_(self) -> Any:
+        return self._fitted().classes
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class."""
+        scores = self._scores(X)
+        if scores.ndim == 2:
+            return np.take(self.classes_, scores.argmax(axis=1))  # type: ignore[no-any-return]
+        even = 0.5 if self._gives_probabilities() else 0.0
+        return np.take(self.classes_, scores > even)  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row's probability of each class, in the order of `classes_`."""
+        if not self._gives_probabilities():
+            raise ValueError(
+                "a function as the objective gives margins, not probabilities; "
+                "apply your own link to model_.predict(X, output='margin')"
+            )
+        scores = self._scores(X)
+        return scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
+
+    def _gives_probabilities(self) -> bool:
+        return self._fitted().objective != Function.name
+
+    def _choose_task(self, objective: Any, y: Vector) -> Task:
+        return Task.classification(objective, y)
+
+
+# Pickles name the classes, so they name them by their public paths.
+Regressor.__module__ = Classifier.__module__ = "hedgerow"

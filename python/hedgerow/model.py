@@ -1,0 +1,157 @@
+"""A trained model."""
+
+import json
+import os
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from .checks import Choice
+from .files import write_atomically
+from .params import thread_limit
+from .schema import Schema
+
+_OUTPUTS = Choice(("response", "margin", "leaf"))
+
+
+class Model:
+    """Trees, with all that is needed to score with them. It never changes, so threads may share it.
+
+    Get one from `train`, `load` or an estimator's `model_`.
+    """
+
+    def __init__(
+        self,
+        core: _core.Model,
+        classes: NDArray[Any] | None,
+        params: Mapping[str, Any],
+        history: list[dict[str, list[float]]],
+    ) -> None:
+        self._core = core
+        self._schema = Schema.from_json(core.schema())
+        self._classes = classes
+        self._params = deepcopy(dict(params))
+        self._history = [{name: list(s) for name, s in scores.items()} for scores in history]
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that the model expects."""
+        return self._schema
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """The class labels, sorted; None for regression."""
+        return None if self._classes is None else self._classes.copy()
+
+    @property
+    def objective(self) -> str:
+        """The name of the loss; "function" for a plain function."""
+        return str(self._params["objective"])
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters that train this model again, from the same data and with no eval_set."""
+        return deepcopy(self._params)
+
+    @property
+    def history(self) -> list[dict[str, list[float]]]:
+        """For each validation set, each metric's score after each round that was trained."""
+        return deepcopy(self._history)
+
+    @property
+    def n_rounds(self) -> int:
+        """The number of boosting rounds: after early stopping, those up to the best."""
+        return self._core.rounds()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A SHA-256 hash of everything that predictions depend on."""
+        from hashlib import sha256
+
+        return sha256(self._core.to_json(json.dumps(self._classes_for_file()))).hexdigest()
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        output: Literal["response", "margin", "leaf"] = "response",
+        n_jobs: int | None = None,
+    ) -> NDArray[Any]:
+        """Scores each row of `X`.
+
+        "response" is a number, the probability of `classes[1]`, or a column of probabilities for
+        each class. "margin" is the same before the link. "leaf" has a column for each tree, with
+        the number of the row's leaf among that tree's nodes.
+        """
+        _OUTPUTS("output", output)
+        n_jobs = thread_limit("n_jobs", n_jobs)
+        matrix = _core.Matrix(self._schema.read(X))
+        if output == "leaf":
+            return self._core.leaves(matrix, n_jobs)
+        scores = self._core.predict(matrix, output == "response", n_jobs)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model as JSON. If that fails, a file already at `path` is left as it was."""
+        write_atomically(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes, and `load` reads."""
+        metadata = {
+            "classes": self._classes_for_file(),
+            "params": self._params,
+            "history": self._history,
+        }
+        return self._core.to_json(json.dumps(metadata))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        facts = f"{self.n_rounds} rounds, {len(self._schema.columns)} features"
+        if self._classes is not None and self._core.outputs() == 1:
+            facts += f", scores class {self._classes.item(1)!r}"
+        elif self._classes is not None:
+            facts += f", {len(self._classes)} classes"
+        return f"<hedgerow.Model: {self.objective}, {facts}>"
+
+    def _classes_for_file(self) -> dict[str, Any] | None:
+        if self._classes is None:
+            return None
+        dtype = self._classes.dtype
+        return {"dtype": "str" if dtype.kind == "U" else dtype.name, "values": self._classes.tolist()}
+
+
+def load(source: str | os.PathLike[str] | bytes) -> Model:
+    """Opens a saved model, from its path or its bytes."""
+    content = source if isinstance(source, bytes) else Path(source).read_bytes()
+    core, text = _core.Model.from_json(content)
+    try:
+        metadata = json.loads(text)
+        classes = _classes_from_file(metadata["classes"], core.outputs())
+        if not isinstance(metadata["params"]["objective"], str):
+            raise TypeError("the objective is not a name")
+        return Model(core, classes, metadata["params"], metadata["history"])
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"not a valid hedgerow model: bad metadata ({error!r})") from None
+
+
+def _classes_from_file(saved: Mapping[str, Any] | None, outputs: int) -> NDArray[Any] | None:
+    if saved is None:
+        return None
+    if not saved["dtype"].startswith(("bool", "int", "uint", "float", "str", "object")):
+        raise ValueError(f"classes cannot have the type {saved['dtype']}")
+    classes = np.array(saved["values"], dtype=np.dtype(saved["dtype"]).type)
+    if classes.shape != (max(outputs, 2),):
+        raise ValueError(f"{classes.size} classes do not fit {outputs} outputs")
+    return classes
+
+
+# Pickles name this function, so they name it by its public path.
+load.__module__ = "hedgerow"

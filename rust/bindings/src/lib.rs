@@ -1,0 +1,40 @@
+//! `hedgerow._core`: borrows arrays, releases the GIL and translates errors.
+//!
+//! Settings, schemas and formulas cross as JSON. `python/hedgerow/_core.pyi` documents the API.
+
+// PyO3 hands arguments over by value.
+#![allow(clippy::needless_pass_by_value)]
+
+mod call;
+mod data;
+mod model;
+mod trainer;
+
+use pyo3::prelude::*;
+
+use crate::call::OrRaise;
+
+#[pymodule]
+mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::{
+        data::{Bins, Matrix, Targets},
+        instruction_set,
+        model::{Model, Program},
+        trainer::{Trainer, Validation},
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        // A misspelt `HEDGEROW_SIMD` fails the import, instead of being ignored.
+        instruction_set()?;
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}
+
+#[pyfunction]
+fn instruction_set() -> PyResult<&'static str> {
+    hedgerow::instruction_set().or_raise()
+}

@@ -1,0 +1,133 @@
+//! A fit in progress.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hedgerow::{Derivatives, Schema};
+use numpy::PyReadonlyArray2;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::call::{Jobs, OrRaise, parse, run};
+use crate::data::{Bins, Matrix, Targets};
+use crate::model::{Model, Program};
+
+/// `advance` returns after about this long, so that other jobs get their turn on the pool.
+const TIME_SLICE: Duration = Duration::from_millis(100);
+
+/// Where the gradients come from.
+#[derive(FromPyObject)]
+enum Source<'py> {
+    Program(Bound<'py, Program>),
+    Given(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>),
+}
+
+/// A validation set, with the metrics to judge it by.
+#[pyclass(frozen, module = "hedgerow._core")]
+pub struct Validation {
+    matrix: Py<Matrix>,
+    targets: Arc<hedgerow::Targets>,
+    metrics: hedgerow::Program,
+}
+
+#[pymethods]
+impl Validation {
+    #[new]
+    fn new(matrix: Py<Matrix>, targets: &Targets, metrics: &Program) -> Self {
+        Self { matrix, targets: Arc::clone(&targets.0), metrics: metrics.0.clone() }
+    }
+}
+
+#[pyclass(module = "hedgerow._core")]
+pub struct Trainer {
+    trainer: hedgerow::Trainer,
+    schema: Schema,
+    intercepts: Vec<f64>,
+    validations: Vec<(Py<Validation>, hedgerow::Validation)>,
+}
+
+#[pymethods]
+impl Trainer {
+    #[new]
+    fn new(
+        bins: &Bins,
+        targets: &Targets,
+        schema: &str,
+        intercepts: Vec<f64>,
+        params: &str,
+        validations: Vec<Py<Validation>>,
+    ) -> PyResult<Self> {
+        let (bins, targets) = (Arc::clone(&bins.0), Arc::clone(&targets.0));
+        let trainer = hedgerow::Trainer::new(bins, targets, &intercepts, parse(params)?).or_raise()?;
+        let validations = validations.into_iter().map(|set| {
+            let state = hedgerow::Validation::new(Arc::clone(&set.get().targets), &intercepts)?;
+            Ok((set, state))
+        });
+        let validations = validations.collect::<hedgerow::Result<_>>().or_raise()?;
+        Ok(Self { trainer, schema: parse(schema)?, intercepts, validations })
+    }
+
+    fn advance(
+        &mut self,
+        py: Python,
+        source: Source,
+        most_rounds: usize,
+        n_jobs: Jobs,
+    ) -> PyResult<Vec<Vec<Vec<f64>>>> {
+        let Self { trainer, schema, validations, .. } = self;
+        let derivatives = match &source {
+            Source::Program(program) => Derivatives::Program(&program.get().0),
+            Source::Given(g, h) => Derivatives::Given(g.as_array(), h.as_array()),
+        };
+        let borrowed = validations.iter().map(|(set, _)| set.get().matrix.get().borrow(py));
+        let borrowed = borrowed.collect::<PyResult<Vec<_>>>()?;
+        let matrices = borrowed.iter().map(|matrix| matrix.view()).collect::<PyResult<Vec<_>>>()?;
+        let work = trainer.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
+
+        run(py, n_jobs, work.saturating_mul(most_rounds), |threads| {
+            let (start, mut scores) = (Instant::now(), Vec::new());
+            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE) {
+                let round = trainer.step(derivatives, threads)?;
+                let sets = validations.iter_mut().zip(&matrices).map(|((set, state), matrix)| {
+                    state.update(matrix, schema, round, &set.get().metrics, threads)
+                });
+                scores.push(sets.collect::<hedgerow::Result<_>>()?);
+            }
+            Ok(scores)
+        })
+    }
+
+    fn margins(&self) -> Margins {
+        Margins(self.trainer.margins())
+    }
+
+    fn first_cover(&self) -> f64 {
+        let first_round = self.trainer.trees().iter().take(self.intercepts.len());
+        first_round.map(|tree| tree.cover()).reduce(f64::max).unwrap_or(f64::INFINITY)
+    }
+
+    fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
+        let trees = self.trainer.trees().iter().take(rounds * self.intercepts.len()).cloned();
+        let (schema, intercepts) = (self.schema.clone(), self.intercepts.clone());
+        hedgerow::Model::new(schema, intercepts, trees.collect(), link.0.clone())
+            .or_raise()
+            .map(Model)
+    }
+}
+
+/// Lends margins to NumPy, read-only. An array made from this keeps it, and so them, alive.
+#[pyclass(frozen, module = "hedgerow._core")]
+struct Margins(Arc<Vec<f64>>);
+
+#[pymethods]
+impl Margins {
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let interface = PyDict::new(py);
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", (self.0.len(),))?;
+        interface.set_item("typestr", "=f8")?;
+        interface.set_item("data", (self.0.as_ptr().expose_provenance(), true))?;
+        Ok(interface)
+    }
+}

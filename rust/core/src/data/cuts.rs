@@ -1,0 +1,75 @@
+//! Where one bin of a feature ends and the next begins.
+
+use super::survey::Survey;
+
+/// The most bins that a byte can number.
+pub const BYTE_BINS: usize = 256;
+
+/// A feature's bins. A value's bin is the number of edges that are not above it.
+#[derive(Debug)]
+pub struct Cuts {
+    /// Ascending. Edge `i` is the least value of bin `i + 1`.
+    pub edges: Vec<f64>,
+    /// Whether bin 0 holds the missing values and nothing else.
+    pub has_missing: bool,
+}
+
+impl Cuts {
+    /// At most `max_bin` bins of about equal frequency, and one more for missing values if a byte
+    /// has room for it.
+    pub fn quantiles(survey: &Survey, max_bin: usize) -> Self {
+        let Survey { counts, has_missing } = survey;
+        let bins = max_bin.min(BYTE_BINS - usize::from(*has_missing));
+        // NaN is the only value that is not at least −∞, so this edge sets it apart.
+        let missing_edge = (*has_missing && !counts.is_empty()).then_some(f64::NEG_INFINITY);
+        let starts = bin_starts(counts, bins).into_iter();
+        let edges = starts.map(|start| midpoint(counts[start - 1].0, counts[start].0));
+        Self { edges: missing_edge.into_iter().chain(edges).collect(), has_missing: *has_missing }
+    }
+
+    pub fn bins(&self) -> usize {
+        self.edges.len() + 1
+    }
+}
+
+/// The positions in `counts` at which the bins after the first start.
+///
+/// A value that would fill a bin gets one to itself, and the other values share the other bins
+/// equally. So a column that is mostly zero still has fine bins elsewhere.
+fn bin_starts(counts: &[(f64, u32)], bins: usize) -> Vec<usize> {
+    let count_at = |position: usize| counts[position].1 as usize;
+    let total: usize = (0..counts.len()).map(count_at).sum();
+    let is_common = |position: usize| count_at(position) * bins >= total;
+    let common = || (0..counts.len()).filter(|&position| is_common(position));
+    let mut common_ahead = common().count();
+    let mut rows_to_share = total - common().map(count_at).sum::<usize>();
+
+    let mut starts = Vec::new();
+    let mut filled = 0;
+    for next in 1..counts.len() {
+        let bins_left = bins - starts.len();
+        if bins_left == 1 {
+            break;
+        }
+        if is_common(next - 1) {
+            common_ahead -= 1;
+        } else {
+            filled += count_at(next - 1);
+        }
+        let sharing_bins = bins_left.saturating_sub(common_ahead);
+        // Full once half of the next value's rows would spill over.
+        let is_full = (2 * filled + count_at(next)) * sharing_bins > 2 * rows_to_share;
+        let rest_fit = counts.len() - next < bins_left;
+        if is_full || rest_fit || is_common(next - 1) || is_common(next) {
+            starts.push(next);
+            rows_to_share -= std::mem::take(&mut filled);
+        }
+    }
+    starts
+}
+
+/// A threshold that `low` is below and `high` is not: midway, where floats allow it.
+pub fn midpoint(low: f64, high: f64) -> f64 {
+    let middle = low.max(f64::MIN).midpoint(high.min(f64::MAX));
+    if low < middle { middle } else { high }
+}

@@ -1,0 +1,109 @@
+//! The rows in a node.
+//!
+//! The table is cut into shards of consecutive rows, and a node holds a run of row numbers from
+//! each. Runs are partitioned in place and independently, so threads need no counting pass and
+//! no copy. Sums are exact, so how the table is sharded never shows in the model.
+
+use std::cell::RefCell;
+
+use super::Router;
+use crate::kernels::partition::partition;
+use crate::kernels::vectorized;
+use crate::{Result, Threads};
+
+/// Rows that are handed to a thread at a time.
+const BATCH_ROWS: usize = 2048;
+
+/// How a row counts towards the tree being grown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Its gradient is summed in packed form.
+    Packed,
+    /// Its gradient is summed at full width.
+    Wide,
+    /// Left out by `subsample`. It follows the splits only to learn its leaf.
+    Unsampled,
+}
+
+/// Ascending rows of one shard and one role.
+pub struct Run<'a> {
+    /// The shard's first row.
+    pub base: u32,
+    pub role: Role,
+    /// Counted from `base`.
+    pub offsets: &'a mut [u16],
+}
+
+impl<'a> Run<'a> {
+    pub const MOST_ROWS: usize = 1 << 16;
+
+    /// Every row of the shard that starts at `base`, written into `offsets`.
+    pub fn whole_shard(base: usize, role: Role, offsets: &'a mut [u16]) -> Self {
+        offsets.iter_mut().enumerate().for_each(|(i, offset)| *offset = i as u16);
+        Self { base: base as u32, role, offsets }
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        let base = self.base as usize;
+        self.offsets.iter().map(move |&offset| base + usize::from(offset))
+    }
+
+    /// The rows whose offset passes `goes_left`, and the others.
+    pub fn split(self, goes_left: impl Fn(u16) -> bool) -> [Self; 2] {
+        thread_local! {
+            static SPARE: RefCell<Vec<u16>> = RefCell::new(vec![0; Run::MOST_ROWS]);
+        }
+        let Self { base, role, offsets } = self;
+        let lefts = SPARE.with_borrow_mut(|spare| vectorized!(partition(offsets, spare, goes_left)));
+        <[_; 2]>::from(offsets.split_at_mut(lefts)).map(|offsets| Self { base, role, offsets })
+    }
+}
+
+/// The runs that make up a node, none of them empty.
+#[derive(Default)]
+pub struct Rows<'a> {
+    pub runs: Vec<Run<'a>>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(runs: impl IntoIterator<Item = Run<'a>>) -> Self {
+        Self { runs: runs.into_iter().filter(|run| !run.offsets.is_empty()).collect() }
+    }
+
+    /// The runs that count towards the tree.
+    pub fn sampled(&self) -> impl Iterator<Item = &Run<'a>> {
+        self.runs.iter().filter(|run| run.role != Role::Unsampled)
+    }
+
+    /// The number of rows that count towards the tree.
+    pub fn count(&self) -> usize {
+        self.sampled().map(|run| run.offsets.len()).sum()
+    }
+
+    /// The left and the right child's rows.
+    pub fn split(self, router: Router, threads: &Threads) -> Result<[Self; 2]> {
+        let work = self.runs.iter().map(|run| run.offsets.len()).sum();
+        let halves = threads.map(work, self.runs.into_iter(), |run| Ok(router.split(run)))?;
+        let (left, right): (Vec<_>, Vec<_>) = halves.into_iter().map(Into::into).unzip();
+        Ok([Self::new(left), Self::new(right)])
+    }
+
+    /// The numbers of the rows with the given role, in lists of at most [`BATCH_ROWS`].
+    pub fn batches(&self, role: Role) -> impl Iterator<Item = Vec<u32>> + Send {
+        let mut runs = self.runs.iter().filter(move |run| run.role == role);
+        let (mut base, mut pending): (u32, &[u16]) = (0, &[]);
+        std::iter::from_fn(move || {
+            let mut batch = Vec::new();
+            while batch.len() < BATCH_ROWS {
+                if pending.is_empty() {
+                    let Some(run) = runs.next() else { break };
+                    (base, pending) = (run.base, &*run.offsets);
+                }
+                let taken = pending.split_off(..pending.len().min(BATCH_ROWS - batch.len()))?;
+                batch.extend(taken.iter().map(|&offset| base + u32::from(offset)));
+            }
+            (!batch.is_empty()).then_some(batch)
+        })
+    }
+}

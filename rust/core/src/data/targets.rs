@@ -1,0 +1,85 @@
+//! What a model is fitted to, or judged against.
+
+use ndarray::ArrayView1;
+
+use crate::error::ensure;
+use crate::gradient::ExactSum;
+use crate::kernels::memory::collect;
+use crate::Result;
+
+/// Each row's label and weight. With several outputs, a label is the number of a class.
+#[derive(Debug)]
+pub struct Targets {
+    labels: Vec<f64>,
+    weights: Option<Vec<f64>>,
+    outputs: usize,
+    total_weight: f64,
+}
+
+impl Targets {
+    /// Copies the labels and weights.
+    pub fn new(
+        labels: ArrayView1<f64>,
+        weights: Option<ArrayView1<f64>>,
+        outputs: usize,
+    ) -> Result<Self> {
+        let copy = |values: ArrayView1<f64>| collect(values.len(), values.iter().copied());
+        let (labels, weights) = (copy(labels)?, weights.map(copy).transpose()?);
+        let rows = labels.len();
+        let count = weights.as_ref().map_or(rows, Vec::len);
+        ensure!(count == rows, "there are {rows} labels but {count} weights");
+        ensure!(outputs > 0, "a model needs at least one output");
+        let total = |weights: &Vec<f64>| ExactSum::of(weights.iter().copied()).value();
+        let total_weight = weights.as_ref().map_or(rows as f64, total);
+        Ok(Self { labels, weights, outputs, total_weight })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// The number of margins for each row.
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// The sum of the weights.
+    pub fn total_weight(&self) -> f64 {
+        self.total_weight
+    }
+
+    /// The weighted mean label, or with several outputs each class's share of the weight.
+    pub fn means(&self) -> Vec<f64> {
+        let mut sums: Vec<_> = (0..self.outputs).map(|_| ExactSum::default()).collect();
+        for (row, &label) in self.labels.iter().enumerate() {
+            if self.outputs == 1 {
+                sums[0].add(label * self.weight(row));
+            } else if let Some(sum) = sums.get_mut(label as usize) {
+                sum.add(self.weight(row));
+            }
+        }
+        sums.iter().map(|sum| sum.value() / self.total_weight).collect()
+    }
+
+    #[inline(always)]
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    pub(crate) fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    /// Fills `out` with one output's labels from row `start` on: one-hot, for classes.
+    #[inline(always)]
+    pub(crate) fn read(&self, output: usize, start: usize, out: &mut [f64]) {
+        let labels = &self.labels[start..][..out.len()];
+        if self.outputs == 1 {
+            return out.copy_from_slice(labels);
+        }
+        for (out, &label) in out.iter_mut().zip(labels) {
+            *out = f64::from(label == output as f64);
+        }
+    }
+}

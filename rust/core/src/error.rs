@@ -1,0 +1,38 @@
+//! The crate's one error type.
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// An argument cannot be used. The text names it and its value.
+    #[error("{0}")]
+    Invalid(String),
+    /// A model file is damaged, or is not a model file.
+    #[error("not a valid hedgerow model: {0}")]
+    Format(String),
+    /// An allocation failed.
+    #[error("cannot allocate {bytes} bytes")]
+    OutOfMemory {
+        /// The size asked for.
+        bytes: usize,
+    },
+    /// The operating system refused to start a thread.
+    #[error("cannot start threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+    /// The caller asked for the job to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Returns [`Error::Invalid`] with a formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    }};
+}
+pub(crate) use ensure;

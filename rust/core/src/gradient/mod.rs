@@ -1,0 +1,19 @@
+//! From margins to gradients that add up exactly.
+
+mod exact_sum;
+mod grid;
+mod machine;
+mod packing;
+mod pair;
+mod program;
+mod rounded;
+mod table;
+
+pub use exact_sum::ExactSum;
+pub use grid::Grid;
+pub use machine::Machine;
+pub use packing::{Packed, Packing};
+pub use pair::Pair;
+pub use program::Program;
+pub use rounded::Rounded;
+pub use table::Gradients;

@@ -1,0 +1,111 @@
+//! Row-wise formulas as data: gradients, metrics and links.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::ensure;
+use crate::{Error, Result};
+
+const MOST_STEPS: usize = 10_000;
+
+/// The position of an earlier step, standing for its result.
+type Operand = usize;
+
+/// One operation on a value for each row and output, named as in NumPy.
+///
+/// Truth is 1 and falsehood 0. `Max`, `Sum` and `Argmax` run across a row's outputs, and give
+/// every output the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Label,
+    Margin,
+    Constant(f64),
+    Negative(Operand),
+    Absolute(Operand),
+    Sqrt(Operand),
+    Exp(Operand),
+    Log(Operand),
+    Max(Operand),
+    Sum(Operand),
+    Argmax(Operand),
+    Add(Operand, Operand),
+    Subtract(Operand, Operand),
+    Multiply(Operand, Operand),
+    Divide(Operand, Operand),
+    Minimum(Operand, Operand),
+    Maximum(Operand, Operand),
+    Less(Operand, Operand),
+    Equal(Operand, Operand),
+    Where(Operand, Operand, Operand),
+}
+
+impl Step {
+    fn last_operand(self) -> Option<Operand> {
+        use Step::{
+            Absolute, Add, Argmax, Constant, Divide, Equal, Exp, Label, Less, Log, Margin, Max,
+            Maximum, Minimum, Multiply, Negative, Sqrt, Subtract, Sum, Where,
+        };
+        match self {
+            Label | Margin | Constant(_) => None,
+            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) => Some(a),
+            Max(a) | Sum(a) | Argmax(a) => Some(a),
+            Add(a, b) | Subtract(a, b) | Multiply(a, b) | Divide(a, b) => Some(a.max(b)),
+            Minimum(a, b) | Maximum(a, b) | Less(a, b) | Equal(a, b) => Some(a.max(b)),
+            Where(a, b, c) => Some(a.max(b).max(c)),
+        }
+    }
+}
+
+/// A formula of a row's label and margins, checked to be runnable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct Program {
+    pub(super) steps: Vec<Step>,
+    pub(super) results: Vec<Operand>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Unchecked {
+    steps: Vec<Step>,
+    results: Vec<Operand>,
+}
+
+impl TryFrom<Unchecked> for Program {
+    type Error = Error;
+
+    fn try_from(Unchecked { steps, results }: Unchecked) -> Result<Self> {
+        let count = steps.len();
+        ensure!(count <= MOST_STEPS, "a formula has {count} steps; the limit is {MOST_STEPS}");
+        for (position, step) in steps.iter().enumerate() {
+            let is_ordered = step.last_operand().is_none_or(|operand| operand < position);
+            ensure!(is_ordered, "step {position} of a formula, {step:?}, uses a later step");
+        }
+        ensure!(results.iter().all(|&r| r < count), "a formula's result is not one of its steps");
+        Ok(Self { steps, results })
+    }
+}
+
+impl Program {
+    /// Parses a program such as `{"steps": ["margin", {"exp": 0}], "results": [1]}`.
+    pub fn from_json(json: &str) -> Result<Self> {
+        serde_json::from_str(json).map_err(|error| Error::Invalid(error.to_string()))
+    }
+
+    pub(crate) fn results(&self) -> usize {
+        self.results.len()
+    }
+
+    /// Fails unless the program, which is `what`, gives `count` results.
+    pub(crate) fn expect_results(&self, count: usize, what: &str) -> Result<()> {
+        let found = self.results.len();
+        ensure!(found == count, "{what} must have {count} results, got {found}");
+        Ok(())
+    }
+
+    /// Fails unless the program maps margins to one result, without a label.
+    pub(crate) fn expect_link(&self) -> Result<()> {
+        ensure!(!self.steps.contains(&Step::Label), "a link cannot use the label");
+        self.expect_results(1, "a link")
+    }
+}

@@ -1,0 +1,120 @@
+//! Every row's weighted gradient and Hessian for one round.
+
+use ndarray::ArrayView2;
+
+use super::{Machine, Pair, Program};
+use crate::data::row_blocks;
+use crate::error::ensure;
+use crate::kernels::memory::zeroed_matrix;
+use crate::kernels::vectorized;
+use crate::{Error, Result, Targets, Threads};
+
+/// Beyond this, the squares in a gain could overflow.
+const LARGEST_ALLOWED: f64 = 1e120;
+const TASK_ROWS: usize = 4096;
+
+pub struct Gradients {
+    rows: usize,
+    /// All of the first output's, then all of the second's, and so on.
+    pairs: Vec<Pair>,
+    /// Each output's [`Pair::largest`].
+    largest: Vec<Pair>,
+}
+
+impl Gradients {
+    pub fn new(rows: usize, outputs: usize) -> Result<Self> {
+        Ok(Self { rows, pairs: zeroed_matrix(rows, outputs)?, largest: vec![Pair::ZERO; outputs] })
+    }
+
+    /// Each output's pairs, with the largest of them.
+    pub fn outputs(&self) -> impl Iterator<Item = (&[Pair], Pair)> {
+        self.pairs.chunks(self.rows).zip(self.largest.iter().copied())
+    }
+
+    /// Runs an objective's program, whose results are the gradient and the Hessian.
+    pub fn compute(
+        &mut self,
+        objective: &Program,
+        margins: &[f64],
+        targets: &Targets,
+        threads: &Threads,
+    ) -> Result<()> {
+        objective.expect_results(2, "an objective")?;
+        let (rows, outputs) = (self.rows, targets.outputs());
+        let start = || Ok((Machine::new(objective, outputs, rows)?, vec![Pair::ZERO; outputs]));
+        let tasks = row_blocks(&mut self.pairs, rows, TASK_ROWS);
+        let parts = threads.fold(3 * margins.len(), tasks, start, |state, (first, mut pairs)| {
+            let (machine, largest) = state;
+            let len = pairs[0].len();
+            let margins: Vec<_> = margins.chunks(rows).map(|all| &all[first..][..len]).collect();
+            machine.run(&margins, Some((targets, first)), |block| {
+                let weights = targets.weights().map(|weights| &weights[first + block.start..]);
+                for (output, pairs) in pairs.iter_mut().enumerate() {
+                    let (g, h) = (block.result(0, output), block.result(1, output));
+                    let found = store(g, h, weights, &mut pairs[block.start..]);
+                    largest[output] = largest[output].largest(found);
+                }
+            });
+            Ok(())
+        })?;
+        for (output, largest) in self.largest.iter_mut().enumerate() {
+            *largest = parts.iter().fold(Pair::ZERO, |all, (_, part)| all.largest(part[output]));
+        }
+        self.check()
+    }
+
+    /// Takes the caller's own derivatives, each with a row for each row and a column for each
+    /// output.
+    pub fn supply(&mut self, g: ArrayView2<f64>, h: ArrayView2<f64>, targets: &Targets) -> Result<()> {
+        let (shape, found) = ((self.rows, targets.outputs()), (g.dim(), h.dim()));
+        ensure!(found == (shape, shape), "derivatives must have shape {shape:?}, got {found:?}");
+        for (output, pairs) in self.pairs.chunks_mut(self.rows).enumerate() {
+            let (g, h) = (g.column(output), h.column(output));
+            for (row, pair) in pairs.iter_mut().enumerate() {
+                *pair = weighted(g[row], h[row], targets.weight(row));
+            }
+            self.largest[output] = pairs.iter().copied().fold(Pair::ZERO, Pair::largest);
+        }
+        self.check()
+    }
+
+    fn check(&self) -> Result<()> {
+        let is_usable = |pair: &Pair| {
+            pair.g.abs() <= LARGEST_ALLOWED && (0.0..=LARGEST_ALLOWED).contains(&pair.h)
+        };
+        if self.largest.iter().all(is_usable) {
+            return Ok(());
+        }
+        let position = self.pairs.iter().position(|pair| !is_usable(pair)).unwrap_or_default();
+        let (row, Pair { g, h }) = (position % self.rows, self.pairs[position]);
+        Err(Error::Invalid(format!(
+            "the objective gives row {row} the gradient {g:?} and the Hessian {h:?}; both must be \
+             finite and at most {LARGEST_ALLOWED:?} in size, and the Hessian cannot be negative"
+        )))
+    }
+}
+
+/// Weighs and stores a block's derivatives, and returns the largest.
+fn store(g: &[f64], h: &[f64], weights: Option<&[f64]>, pairs: &mut [Pair]) -> Pair {
+    let (h, pairs) = (&h[..g.len()], &mut pairs[..g.len()]);
+    let weights = weights.map(|weights| &weights[..g.len()]);
+    let mut largest = Pair::ZERO;
+    vectorized!({
+        let (mut most_g, mut most_h) = (0, 0);
+        for row in 0..g.len() {
+            let pair = weighted(g[row], h[row], weights.map_or(1.0, |weights| weights[row]));
+            pairs[row] = pair;
+            // This is `Pair::largest`, kept in integers so that the loop vectorises.
+            most_g = pair.g.abs().to_bits().max(most_g);
+            most_h = pair.h.to_bits().max(most_h);
+        }
+        largest = Pair { g: f64::from_bits(most_g), h: f64::from_bits(most_h) };
+    });
+    largest
+}
+
+#[inline(always)]
+fn weighted(g: f64, h: f64, weight: f64) -> Pair {
+    // Adding zero turns a Hessian of −0 into 0, which would otherwise count as negative.
+    Pair { g: g * weight, h: h * weight + 0.0 }
+}

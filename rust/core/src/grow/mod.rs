@@ -1,0 +1,55 @@
+//! Growing one tree from one output's gradients.
+
+mod draft;
+mod grower;
+mod leaves;
+mod root;
+mod sampling;
+
+pub use root::Workspace;
+
+use crate::data::Bins;
+use crate::gradient::Pair;
+use crate::random::Key;
+use crate::split::{Context, Regularization, Spares};
+use crate::{Params, Result, Threads, Tree, TreeMethod};
+
+/// What every tree of a fit is grown from.
+pub struct Ground<'a> {
+    pub bins: &'a Bins,
+    pub params: &'a Params,
+    pub spares: &'a Spares,
+    pub threads: &'a Threads,
+}
+
+impl Ground<'_> {
+    /// Grows a tree on `pairs`, and adds it to the training rows' `margins`.
+    pub fn grow_tree(
+        &self,
+        (pairs, largest): (&[Pair], Pair),
+        key: Key,
+        margins: &mut [f64],
+        workspace: &mut Workspace,
+    ) -> Result<Tree> {
+        let &Self { bins, params, spares, threads } = self;
+        let regularization = Regularization::new(params);
+        let draws = sampling::Draws::new(params, bins.cuts.len(), key);
+        let (gradients, rows) = workspace.start_root(pairs, largest, &draws, self)?;
+        let context = Context { bins, gradients, regularization, spares, threads };
+
+        // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
+        let is_exact = bins.method == TreeMethod::Exact;
+        let least_gain = if is_exact { 0.0 } else { params.gamma };
+        let mut draft = grower::grow(rows, &draws, params.max_depth, least_gain, &context)?;
+        if is_exact {
+            draft.prune(params.gamma);
+        }
+
+        let (shape, leaves) = draft.finish();
+        let sums = leaves::sums(&leaves, gradients, threads)?;
+        let value = |&sum| params.learning_rate * regularization.weight(sum);
+        let values: Vec<f64> = sums.iter().map(value).collect();
+        leaves::add_to_margins(&leaves, &values, margins, threads)?;
+        shape.with_leaves(values.into_iter().zip(sums.iter().map(|sum| sum.h)))
+    }
+}

@@ -1,0 +1,72 @@
+//! The rows that a tree starts from: sampled, packed and sharded.
+
+use super::Ground;
+use super::sampling::Draws;
+use crate::data::{Role, Rows, Run};
+use crate::gradient::{Grid, Packed, Packing, Pair, Rounded};
+use crate::kernels::memory::zeroed;
+use crate::split::Regularization;
+use crate::{Bins, Result, Threads, TreeMethod};
+
+/// Up to this many rows, packing would save too little to be worth any digits.
+const MOST_UNPACKED_ROWS: usize = 8192;
+const LEAST_SHARD_ROWS: usize = 4096;
+
+/// The memory that growing a tree takes for each row, kept from one tree to the next.
+pub struct Workspace {
+    offsets: Vec<u16>,
+    /// Empty if gradients are not packed.
+    packed: Vec<Packed>,
+}
+
+impl Workspace {
+    pub fn new(bins: &Bins) -> Result<Self> {
+        let packs = bins.method == TreeMethod::Hist && bins.rows > MOST_UNPACKED_ROWS;
+        Ok(Self { offsets: zeroed(bins.rows)?, packed: zeroed(if packs { bins.rows } else { 0 })? })
+    }
+
+    /// Gives each row its role, and returns the tree's gradients and the root's rows.
+    pub(super) fn start_root<'a>(
+        &'a mut self,
+        pairs: &'a [Pair],
+        largest: Pair,
+        draws: &Draws,
+        ground: &Ground,
+    ) -> Result<(Rounded<'a>, Rows<'a>)> {
+        let damping = Regularization::new(ground.params).damping();
+        let wide = Grid::wide(largest, pairs.len());
+        let packing = (!self.packed.is_empty()).then(|| Packing::new(pairs, largest, wide, damping));
+
+        let len = shard_rows(pairs.len(), ground.threads);
+        let mut packed_shards = self.packed.chunks_mut(len);
+        let shards = self.offsets.chunks_mut(len).enumerate();
+        let shards = shards.map(|(i, offsets)| (i * len, offsets, packed_shards.next()));
+        let runs = ground.threads.map(2 * pairs.len(), shards, |(base, offsets, packed)| {
+            let mut runs = Vec::new();
+            let mut rest = Run::whole_shard(base, Role::Wide, offsets);
+            if let Some(is_sampled) = draws.rows() {
+                let [sampled, unsampled] = rest.split(|offset| is_sampled(base + usize::from(offset)));
+                runs.push(Run { role: Role::Unsampled, ..unsampled });
+                rest = sampled;
+            }
+            if let Some((packing, packed)) = packing.zip(packed) {
+                packing.pack(&pairs[base..], packed);
+                let [fit, unfit] = rest.split(|offset| packed[usize::from(offset)] != Packed::UNFIT);
+                runs.push(Run { role: Role::Packed, ..fit });
+                rest = unfit;
+            }
+            runs.push(rest);
+            Ok(runs)
+        })?;
+
+        let mut rows = Rows::new(runs.into_iter().flatten());
+        let packed = packing.map(|packing| (packing, &*self.packed));
+        Ok((Rounded::new(pairs, packed, wide, damping, &mut rows), rows))
+    }
+}
+
+/// A shard length that gives every thread the same number of shards.
+pub fn shard_rows(rows: usize, threads: &Threads) -> usize {
+    let shards = rows.div_ceil(Run::MOST_ROWS).next_multiple_of(threads.limit());
+    rows.div_ceil(shards).max(LEAST_SHARD_ROWS)
+}

@@ -1,0 +1,64 @@
+//! Which rows and features a tree may use.
+
+use std::borrow::Cow;
+
+use crate::Params;
+use crate::random::Key;
+
+/// The streams under a tree's key.
+#[derive(Clone, Copy)]
+enum Stream {
+    Rows,
+    TreeFeatures,
+    LevelFeatures,
+    Nodes,
+}
+
+/// One tree's random choices.
+pub struct Draws<'a> {
+    params: &'a Params,
+    key: Key,
+    /// For each feature, whether the tree may use it.
+    pub tree_features: Vec<bool>,
+}
+
+impl<'a> Draws<'a> {
+    pub fn new(params: &'a Params, features: usize, key: Key) -> Self {
+        let all = vec![true; features].into();
+        let drawn = thin(all, params.colsample_bytree, key.child(Stream::TreeFeatures as u64));
+        Self { params, key, tree_features: drawn.into_owned() }
+    }
+
+    /// A test of whether a row is in the tree's sample; `None` if all are.
+    pub fn rows(&self) -> Option<impl Fn(usize) -> bool + Copy + use<>> {
+        let (key, share) = (self.key.child(Stream::Rows as u64), self.params.subsample);
+        (share < 1.0).then_some(move |row| key.child(row as u64).chance(share))
+    }
+
+    /// The root's key. A child's is `parent.child(side)`, so it depends on the path alone.
+    pub fn root(&self) -> Key {
+        self.key.child(Stream::Nodes as u64)
+    }
+
+    /// For each feature, whether the given node may use it.
+    pub fn node_features(&self, depth: usize, node: Key) -> Cow<'_, [bool]> {
+        let level = self.key.child(Stream::LevelFeatures as u64).child(depth as u64);
+        let by_level = thin((&self.tree_features).into(), self.params.colsample_bylevel, level);
+        // Streams 0 and 1 are the node's children.
+        thin(by_level, self.params.colsample_bynode, node.child(2))
+    }
+}
+
+/// Keeps a share of the features that are drawn so far, rounded down but at least one.
+fn thin(mut drawn: Cow<[bool]>, share: f64, key: Key) -> Cow<[bool]> {
+    if share < 1.0 {
+        let mut features: Vec<usize> = (0..drawn.len()).filter(|&feature| drawn[feature]).collect();
+        // The nudge makes 0.29 of 100 features 29, not 28.
+        let kept = ((share * features.len() as f64 + 1e-9) as usize).max(1);
+        if kept < features.len() {
+            features.select_nth_unstable_by_key(kept, |&feature| key.child(feature as u64));
+            features[kept..].iter().for_each(|&feature| drawn.to_mut()[feature] = false);
+        }
+    }
+    drawn
+}

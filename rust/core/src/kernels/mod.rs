@@ -1,0 +1,16 @@
+//! The inner loops, and the only `unsafe` code.
+//!
+//! Each kernel is written once, as plain Rust that the compiler can vectorise, and [`vectorized!`]
+//! compiles it for every instruction set and picks one at run time. No kernel fuses a multiply
+//! with an add or calls the platform's `exp` or `log`, so all instruction sets give the same bits.
+
+pub mod accumulate;
+pub mod math;
+pub mod memory;
+pub mod partition;
+pub mod scan;
+pub mod search;
+mod simd;
+
+pub use simd::instruction_set;
+pub(crate) use simd::{level, vectorized};

@@ -1,0 +1,31 @@
+//! Gradient-boosted trees.
+//!
+//! Data flows one way, and the modules follow it: `data` turns a table into bins, `gradient`
+//! turns margins into gradients, `split` finds a node's best split, `grow` makes a tree of them,
+//! `model` holds the trees and `predict` scores rows with them. [`Trainer`] runs one round of
+//! that at a time.
+
+mod data;
+mod error;
+mod gradient;
+mod grow;
+mod kernels;
+mod model;
+mod params;
+mod pool;
+mod predict;
+mod random;
+mod split;
+mod trainer;
+mod validation;
+
+pub use data::{Bins, Matrix, Targets, Values};
+pub use error::{Error, Result};
+pub use gradient::Program;
+pub use kernels::instruction_set;
+pub use model::{Column, Model, Precision, Schema, Tree};
+pub use params::{Params, TreeMethod};
+pub use pool::Threads;
+pub use predict::Scale;
+pub use trainer::{Derivatives, Trainer};
+pub use validation::Validation;

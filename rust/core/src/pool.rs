@@ -1,0 +1,266 @@
+//! The private rayon pool, and the few ways in which a job spreads over it.
+//!
+//! A job starts on one thread and may recruit up to `n_jobs − 1` more. A loop recruits whenever a
+//! thread is spare, and otherwise runs by itself, so loops nest freely and the cap always holds.
+//! Nothing waits for a thread that has not started, so a busy machine costs only its share.
+
+use std::collections::VecDeque;
+use std::num::NonZero;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use once_cell::race::OnceBox;
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+
+use crate::{Error, Result};
+
+/// A rough estimate of how long some work takes on one thread.
+pub type Nanos = usize;
+
+/// Shorter jobs stay on the calling thread: waking the pool would cost more than it saves.
+const LEAST_JOB: Nanos = 200_000;
+/// The least work worth handing to a thread that is already awake.
+const LEAST_TASK: Nanos = 10_000;
+const POLL_EVERY: Duration = Duration::from_millis(50);
+
+/// The pool of one process. Threads do not survive `fork`, so a child appends its own.
+struct Generation {
+    process: u32,
+    pool: ThreadPool,
+    next: OnceBox<Generation>,
+}
+
+/// This process's pool. Takes no lock, since one held at a `fork` would never be released.
+fn pool() -> Result<&'static ThreadPool> {
+    static FIRST: OnceBox<Generation> = OnceBox::new();
+    let process = std::process::id();
+    let mut last = FIRST.get();
+    while let Some(next) = last.and_then(|generation| generation.next.get()) {
+        last = Some(next);
+    }
+    let slot = match last {
+        Some(generation) if generation.process == process => return Ok(&generation.pool),
+        Some(generation) => &generation.next,
+        None => &FIRST,
+    };
+    let start = || -> Result<_> {
+        // This count honours CPU affinity and the cgroup quota.
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let builder = ThreadPoolBuilder::new().num_threads(cores);
+        let pool = builder.thread_name(|i| format!("hedgerow-{i}")).build()?;
+        Ok(Box::new(Generation { process, pool, next: OnceBox::new() }))
+    };
+    Ok(&slot.get_or_try_init(start)?.pool)
+}
+
+/// Locks a mutex. Poison is ignored: rayon carries the panic itself to the caller.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Takes the value out of a mutex, ignoring poison as [`lock`] does.
+pub fn unlock<T>(mutex: Mutex<T>) -> T {
+    mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One job's share of the pool.
+#[derive(Debug)]
+pub struct Threads {
+    limit: usize,
+    spare: AtomicUsize,
+    interrupted: AtomicBool,
+}
+
+impl Threads {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, spare: AtomicUsize::new(limit - 1), interrupted: AtomicBool::new(false) }
+    }
+
+    /// Runs `job` on at most `n_jobs` threads, or on all if that is `None`.
+    ///
+    /// `work` is a rough estimate of its nanoseconds. During a long job the calling thread polls
+    /// `should_stop`; once that is true, the job fails with [`Error::Interrupted`].
+    pub fn run<R: Send>(
+        n_jobs: Option<NonZero<usize>>,
+        work: Nanos,
+        mut should_stop: impl FnMut() -> bool,
+        job: impl FnOnce(&Self) -> Result<R> + Send,
+    ) -> Result<R> {
+        if work < LEAST_JOB {
+            return job(&Self::new(1));
+        }
+        let pool = pool()?;
+        let cores = pool.current_num_threads();
+        let threads = &Self::new(n_jobs.map_or(cores, |n_jobs| cores.min(n_jobs.get())));
+        let (sender, receiver) = mpsc::channel();
+        let result = pool.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(job(threads))));
+            loop {
+                match receiver.recv_timeout(POLL_EVERY) {
+                    Err(RecvTimeoutError::Timeout) if threads.check().is_ok() && should_stop() => {
+                        threads.interrupted.store(true, Relaxed);
+                    }
+                    Err(RecvTimeoutError::Timeout) => {}
+                    finished => break finished,
+                }
+            }
+        });
+        result.expect("a job that sends nothing has panicked, which the scope passes on")
+    }
+
+    /// The most threads that the job may use at once.
+    pub(crate) fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// Fails if the caller has asked the job to stop.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.interrupted.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Folds the items into one state for each thread that takes part, in no fixed order.
+    pub(crate) fn fold<I: Iterator + Send, S: Send>(
+        &self,
+        work: Nanos,
+        items: I,
+        start: impl Fn() -> Result<S> + Sync,
+        add: impl Fn(&mut S, I::Item) -> Result<()> + Sync,
+    ) -> Result<Vec<S>>
+    where
+        I::Item: Send,
+    {
+        let items = Mutex::new(items.peekable());
+        let states = Mutex::new(Vec::new());
+        let vacancies = AtomicUsize::new((work / LEAST_TASK).saturating_sub(1));
+        self.share(work, (), |(), recruit| {
+            let mut state = None;
+            loop {
+                let mut queue = lock(&items);
+                let Some(item) = queue.next() else { break };
+                let has_more = queue.peek().is_some();
+                drop(queue);
+                self.check()?;
+                if has_more && self.has_spare() && take_one(&vacancies) {
+                    recruit(());
+                }
+                match &mut state {
+                    Some(state) => add(state, item)?,
+                    None => add(state.insert(start()?), item)?,
+                }
+            }
+            lock(&states).extend(state);
+            Ok(())
+        })?;
+        Ok(unlock(states))
+    }
+
+    /// Applies `task` to every item, and returns the results in the items' order.
+    pub(crate) fn map<I: Iterator + Send, R: Send>(
+        &self,
+        work: Nanos,
+        items: I,
+        task: impl Fn(I::Item) -> Result<R> + Sync,
+    ) -> Result<Vec<R>>
+    where
+        I::Item: Send,
+    {
+        if self.stays_alone(work) || items.size_hint().1 == Some(1) {
+            return items.map(|item| self.check().and_then(|()| task(item))).collect();
+        }
+        let add = |results: &mut Vec<_>, (index, item)| {
+            results.push((index, task(item)?));
+            Ok(())
+        };
+        let parts = self.fold(work, items.enumerate(), || Ok(Vec::new()), add)?;
+        let mut results: Vec<_> = parts.into_iter().flatten().collect();
+        results.sort_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Visits `root` and all that visits return, the last returned first.
+    ///
+    /// Depth-first order keeps a thread's data in its cache. A spare thread is given the item
+    /// that has waited longest, which is the one with most below it.
+    pub(crate) fn descend<T: Send, C: IntoIterator<Item = T>>(
+        &self,
+        work: Nanos,
+        root: T,
+        visit: impl Fn(T) -> Result<C> + Sync,
+    ) -> Result<()> {
+        self.share(work, root, |first, recruit| {
+            let mut waiting = VecDeque::from([first]);
+            while let Some(item) = waiting.pop_back() {
+                self.check()?;
+                if let Some(refused) = waiting.pop_front().and_then(recruit) {
+                    waiting.push_front(refused);
+                }
+                waiting.extend(visit(item)?);
+            }
+            Ok(())
+        })
+    }
+
+    fn has_spare(&self) -> bool {
+        self.spare.load(Relaxed) > 0
+    }
+
+    fn stays_alone(&self, work: Nanos) -> bool {
+        self.limit == 1 || work < 2 * LEAST_TASK
+    }
+
+    /// Runs `worker` on `first`. It may call its second argument to start another worker on a
+    /// spare thread; that gives the item back if there is none.
+    fn share<T: Send>(
+        &self,
+        work: Nanos,
+        first: T,
+        worker: impl Fn(T, &dyn Fn(T) -> Option<T>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        if self.stays_alone(work) {
+            return worker(first, &Some);
+        }
+        let running = AtomicUsize::new(1);
+        let crew = Crew { threads: self, worker, running, error: OnceLock::new() };
+        rayon::in_place_scope(|scope| crew.work(scope, first));
+        crew.error.into_inner().map_or(Ok(()), Err)
+    }
+}
+
+/// The threads at work on one loop.
+struct Crew<'a, W> {
+    threads: &'a Threads,
+    worker: W,
+    running: AtomicUsize,
+    error: OnceLock<Error>,
+}
+
+impl<W> Crew<'_, W> {
+    fn work<'s, T: Send + 's>(&'s self, scope: &Scope<'s>, item: T)
+    where
+        W: Fn(T, &dyn Fn(T) -> Option<T>) -> Result<()> + Sync,
+    {
+        let recruit = |item| {
+            if !take_one(&self.threads.spare) {
+                return Some(item);
+            }
+            self.running.fetch_add(1, Relaxed);
+            scope.spawn(move |scope| self.work(scope, item));
+            None
+        };
+        if let Err(error) = (self.worker)(item, &recruit) {
+            self.error.get_or_init(|| error);
+        }
+        // The last to finish hands its place to the code after the loop.
+        if self.running.fetch_sub(1, Relaxed) > 1 {
+            self.threads.spare.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+/// Decrements a count unless it is zero.
+fn take_one(count: &AtomicUsize) -> bool {
+    count.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok()
+}

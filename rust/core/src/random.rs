@@ -1,0 +1,38 @@
+//! Random draws that depend on what is drawn for, never on when.
+
+/// A point in a tree of random streams, such as seed → round → output → node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key(u64);
+
+impl Key {
+    pub fn new(seed: u64) -> Self {
+        Self(0).child(seed)
+    }
+
+    /// The stream numbered `index` under this one (the `SplitMix64` generator).
+    #[inline(always)]
+    pub fn child(self, index: u64) -> Self {
+        let step = index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut bits = self.0.wrapping_add(step);
+        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        Self(bits ^ (bits >> 31))
+    }
+
+    /// True with the given probability.
+    #[inline(always)]
+    pub fn chance(self, probability: f64) -> bool {
+        self.0 < (probability * 2f64.powi(64)) as u64
+    }
+}
+
+/// At most `count` ascending row numbers: one from each of as many equal stretches of the rows.
+///
+/// The position within a stretch is random, so that periodic data cannot alias.
+pub fn spread_sample(rows: usize, count: usize) -> impl Iterator<Item = usize> {
+    let (rows, count) = (rows as u64, count.min(rows) as u64);
+    (0..count).map(move |stretch| {
+        let (start, end) = (stretch * rows / count, (stretch + 1) * rows / count);
+        (start + Key(0).child(stretch).0 % (end - start)) as usize
+    })
+}
