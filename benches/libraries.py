@@ -96,11 +96,13 @@ def onedal(d4p, task, X, y, threads):
 
 
 FITS = {fit.__name__: fit for fit in (hedgerow, xgboost, lightgbm, hessboost, bonsai, onedal)}
+# The names that each library is installed under.
+PACKAGES = {library: [library] for library in FITS} | {
+    "xgboost": ["xgboost", "xgboost-cpu"],
+    "bonsai": ["bonsai-gbt"],
+    "onedal": ["scikit-learn-intelex"],
+}
 
 
 def module_of(library):
-    """The library's module, or None if it is not installed."""
-    try:
-        return importlib.import_module("daal4py" if library == "onedal" else library)
-    except ImportError:
-        return None
+    return importlib.import_module("daal4py" if library == "onedal" else library)

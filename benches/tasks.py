@@ -1,7 +1,7 @@
 """The work that every library is given: synthetic shapes, and real tables from a folder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,9 +19,13 @@ class Split:
 
     @classmethod
     def at(cls, cut, X, y):
-        X = X.copy(order="C")
-        X.setflags(write=False)  # lets hessboost borrow the array instead of copying it
         return cls(X[:cut], y[:cut], X[cut:], y[cut:])
+
+    def read_only(self):
+        """A row-major copy that cannot be written, which hessboost borrows instead of copying."""
+        X = self.X.copy(order="C")
+        X.setflags(write=False)
+        return replace(self, X=X, X_test=np.ascontiguousarray(self.X_test))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 //! A whole table, binned.
 
 use super::cuts::BYTE_BINS;
+use super::router::BinColumn;
 use super::survey::survey;
-use super::{BytePanel, Cuts, Matrix, Run, SortedColumn};
+use super::{BytePanel, Cuts, Matrix, Router, SortedColumn};
 use crate::error::ensure;
 use crate::model::Rule;
 use crate::{Result, Threads, TreeMethod};
@@ -72,7 +73,7 @@ impl Bins {
         let panel = &self.panels[self.panels.partition_point(|p| p.features()[0] <= feature) - 1];
         let column = match panel {
             Panel::Bytes(panel) => {
-                BinColumn::Bytes(panel.column(panel.features.partition_point(|&f| f < feature)))
+                panel.column(panel.features.partition_point(|&f| f < feature))
             }
             Panel::Sorted(column) => BinColumn::Words(&column.bins),
         };
@@ -87,45 +88,4 @@ fn checked_rows(matrix: &Matrix) -> Result<usize> {
     let rows = matrix.rows();
     ensure!((1..=MOST_ROWS).contains(&rows), "X must have 1 to {MOST_ROWS} rows, got {rows}");
     Ok(rows)
-}
-
-#[derive(Clone, Copy)]
-enum BinColumn<'a> {
-    Bytes(&'a [u8]),
-    Words(&'a [u32]),
-}
-
-/// Sends a range of one feature's bins left.
-#[derive(Clone, Copy)]
-pub struct Router<'a> {
-    column: BinColumn<'a>,
-    first_left: u32,
-    lefts: u32,
-}
-
-impl Router<'_> {
-    #[inline(always)]
-    pub fn goes_left(&self, row: usize) -> bool {
-        self.is_left(match self.column {
-            BinColumn::Bytes(bins) => bins[row].into(),
-            BinColumn::Words(bins) => bins[row],
-        })
-    }
-
-    pub fn split<'a>(self, run: Run<'a>) -> [Run<'a>; 2] {
-        match self.column {
-            BinColumn::Bytes(bins) => self.split_by(bins, run),
-            BinColumn::Words(bins) => self.split_by(bins, run),
-        }
-    }
-
-    fn split_by<'a, B: Copy + Into<u32>>(self, bins: &[B], run: Run<'a>) -> [Run<'a>; 2] {
-        let bins = &bins[run.base as usize..];
-        run.split(move |offset| self.is_left(bins[usize::from(offset)].into()))
-    }
-
-    #[inline(always)]
-    fn is_left(&self, bin: u32) -> bool {
-        bin.wrapping_sub(self.first_left) < self.lefts
-    }
 }

@@ -1,12 +1,12 @@
 //! Features whose bins fit in a byte, stored for the histogram finder.
 
+use super::router::BinColumn;
 use super::{Cuts, Matrix, row_blocks};
-use crate::kernels::accumulate::RowMajor;
-use crate::kernels::memory::zeroed_matrix;
+use crate::kernels::accumulate::{MOST_COLUMNS, RowMajor};
+use crate::kernels::memory::{CACHE_LINE, zeroed, zeroed_matrix};
 use crate::kernels::search::SearchTable;
 use crate::{Result, Threads};
 
-const CACHE_LINE: usize = 64;
 const BLOCK_ROWS: usize = 256;
 
 /// The bins of a few features, twice: by row for histograms and by column for partitioning.
@@ -21,15 +21,15 @@ pub struct BytePanel {
 impl BytePanel {
     /// The most features in a panel: so many that a row is half a cache line, and so few that
     /// two sibling histograms stay in the L2 cache.
-    pub const WIDTH: usize = 32;
+    pub const WIDTH: usize = MOST_COLUMNS;
 
     pub fn new(matrix: &Matrix, features: &[usize], cuts: &[Cuts], threads: &Threads) -> Result<Self> {
         let (rows, stride) = (matrix.rows(), stride(features.len()));
         let tables: Vec<_> = features.iter().map(|&f| SearchTable::new(&cuts[f].edges)).collect();
-        let mut by_column = zeroed_matrix(rows, features.len())?;
+        let mut by_column = zeroed(rows * features.len() + (1 << 16))?;
         let mut by_row = zeroed_matrix(rows + CACHE_LINE, stride)?;
         let skip = line_start(&by_row);
-        let blocks = row_blocks(&mut by_column, rows, BLOCK_ROWS)
+        let blocks = row_blocks(&mut by_column[..rows * features.len()], rows, BLOCK_ROWS)
             .zip(by_row[skip..].chunks_mut(BLOCK_ROWS * stride));
         threads.map(4 * rows * features.len(), blocks, |((start, columns), by_row)| {
             let values = &mut [0.0; BLOCK_ROWS][..columns[0].len()];
@@ -45,8 +45,8 @@ impl BytePanel {
         Ok(Self { features: features.to_vec(), rows, by_column, by_row })
     }
 
-    pub fn column(&self, column: usize) -> &[u8] {
-        &self.by_column[column * self.rows..][..self.rows]
+    pub(super) fn column(&self, column: usize) -> BinColumn<'_> {
+        BinColumn::Bytes(&self.by_column[column * self.rows..])
     }
 
     pub fn by_row(&self) -> RowMajor<'_> {
@@ -57,7 +57,7 @@ impl BytePanel {
 
 /// Rows are padded so that none straddles two cache lines.
 fn stride(columns: usize) -> usize {
-    columns.next_power_of_two()
+    columns.next_power_of_two().max(8)
 }
 
 fn line_start(bytes: &[u8]) -> usize {

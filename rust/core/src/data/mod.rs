@@ -4,15 +4,17 @@ mod bins;
 mod bytes;
 mod cuts;
 mod matrix;
+mod router;
 mod rows;
 mod sorted;
 mod survey;
 mod targets;
 
-pub use bins::{Bins, Panel, Router};
+pub use bins::{Bins, Panel};
 pub use bytes::BytePanel;
 pub use cuts::{Cuts, midpoint};
 pub use matrix::{Matrix, Values, order_key};
+pub use router::Router;
 pub use rows::{Role, Rows, Run};
 pub use sorted::{Entry, SortedColumn};
 pub use targets::Targets;

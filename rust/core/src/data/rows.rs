@@ -5,14 +5,12 @@
 //! no copy. Sums are exact, so how the table is sharded never shows in the model.
 
 use std::cell::RefCell;
+use std::ops::RangeInclusive;
 
 use super::Router;
-use crate::kernels::partition::partition;
+use crate::kernels::partition::partition_by_key;
 use crate::kernels::vectorized;
 use crate::{Result, Threads};
-
-/// Rows that are handed to a thread at a time.
-const BATCH_ROWS: usize = 2048;
 
 /// How a row counts towards the tree being grown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,11 +49,18 @@ impl<'a> Run<'a> {
 
     /// The rows whose offset passes `goes_left`, and the others.
     pub fn split(self, goes_left: impl Fn(u16) -> bool) -> [Self; 2] {
+        self.split_by_key(move |offset| goes_left(offset).into(), 1..=1)
+    }
+
+    /// The rows whose offset has its key in `left_keys`, and the others.
+    pub fn split_by_key(self, key: impl Fn(u16) -> u8, left_keys: RangeInclusive<u8>) -> [Self; 2] {
         thread_local! {
             static SPARE: RefCell<Vec<u16>> = RefCell::new(vec![0; Run::MOST_ROWS]);
         }
         let Self { base, role, offsets } = self;
-        let lefts = SPARE.with_borrow_mut(|spare| vectorized!(partition(offsets, spare, goes_left)));
+        let lefts = SPARE.with_borrow_mut(|spare| {
+            vectorized!(simd => partition_by_key(simd, offsets, spare, key, left_keys))
+        });
         <[_; 2]>::from(offsets.split_at_mut(lefts)).map(|offsets| Self { base, role, offsets })
     }
 }
@@ -89,19 +94,19 @@ impl<'a> Rows<'a> {
         Ok([Self::new(left), Self::new(right)])
     }
 
-    /// The numbers of the rows with the given role, in lists of at most [`BATCH_ROWS`].
-    pub fn batches(&self, role: Role) -> impl Iterator<Item = Vec<u32>> + Send {
+    /// The numbers of the rows with the given role, in lists of at most `len`.
+    pub fn batches(&self, role: Role, len: usize) -> impl Iterator<Item = Vec<u32>> + Send {
         let mut runs = self.runs.iter().filter(move |run| run.role == role);
         let (mut base, mut pending): (u32, &[u16]) = (0, &[]);
         std::iter::from_fn(move || {
             let mut batch = Vec::new();
-            while batch.len() < BATCH_ROWS {
+            while batch.len() < len {
                 if pending.is_empty() {
                     let Some(run) = runs.next() else { break };
                     (base, pending) = (run.base, &*run.offsets);
                 }
-                let taken = pending.split_off(..pending.len().min(BATCH_ROWS - batch.len()))?;
-                batch.extend(taken.iter().map(|&offset| base + u32::from(offset)));
+                let taken = pending.split_off(..pending.len().min(len - batch.len()))?;
+                batch.extend(taken.iter().map(move |&offset| base + u32::from(offset)));
             }
             (!batch.is_empty()).then_some(batch)
         })

@@ -11,7 +11,7 @@ use crate::kernels::search::SearchTable;
 use crate::random::spread_sample;
 use crate::{Result, Threads};
 
-const SAMPLE_ROWS: usize = 1 << 16;
+const SAMPLE_ROWS: usize = 1 << 15;
 /// Features that are read together, since in a row-major table they share cache lines.
 const NEIGHBOURS: usize = 8;
 const BLOCK_ROWS: usize = 256;

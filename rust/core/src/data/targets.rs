@@ -4,7 +4,7 @@ use ndarray::ArrayView1;
 
 use crate::error::ensure;
 use crate::gradient::ExactSum;
-use crate::kernels::memory::collect;
+use crate::kernels::memory::{collect, prefetch_range};
 use crate::Result;
 
 /// Each row's label and weight. With several outputs, a label is the number of a class.
@@ -76,6 +76,7 @@ impl Targets {
     pub(crate) fn read(&self, output: usize, start: usize, out: &mut [f64]) {
         let labels = &self.labels[start..][..out.len()];
         if self.outputs == 1 {
+            prefetch_range(labels, out.len()..2 * out.len());
             return out.copy_from_slice(labels);
         }
         for (out, &label) in out.iter_mut().zip(labels) {

@@ -5,11 +5,11 @@
 
 use super::program::{Program, Step};
 use crate::kernels::math::{exp, log};
-use crate::kernels::memory::zeroed_matrix;
+use crate::kernels::memory::{prefetch_range, zeroed_matrix};
 use crate::kernels::vectorized;
 use crate::{Result, Targets};
 
-const BLOCK_VALUES: usize = 256;
+const BLOCK_VALUES: usize = 128;
 const LEAST_BLOCK_ROWS: usize = 16;
 
 /// A program, with room for the results of its steps.
@@ -110,13 +110,14 @@ fn run_step<'a>(step: Step, get: impl Fn(usize) -> &'a [f64], inputs: &Inputs, o
         Step::Margin => {
             for (margins, out) in margins.iter().zip(out.chunks_mut(rows)) {
                 out.copy_from_slice(&margins[start..][..rows]);
+                prefetch_range(margins, start + rows..start + 2 * rows);
             }
         }
         Step::Constant(_) => {}
         Step::Negative(a) => unary(out, get(a), |a| -a),
         Step::Absolute(a) => unary(out, get(a), f64::abs),
         Step::Sqrt(a) => unary(out, get(a), f64::sqrt),
-        Step::Exp(a) => unary(out, get(a), exp),
+        Step::Exp(a) => exp(get(a), out),
         Step::Log(a) => unary(out, get(a), log),
         Step::Max(a) => across_outputs(out, get(a), rows, maximum),
         Step::Sum(a) => across_outputs(out, get(a), rows, |a, b| a + b),

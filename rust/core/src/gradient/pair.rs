@@ -2,10 +2,10 @@
 
 use std::ops::{Add, AddAssign, Sub};
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 
 /// The loss's first and second derivative with respect to the margin.
-#[derive(Clone, Copy, Debug, PartialEq, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Pair {
     pub g: f64,

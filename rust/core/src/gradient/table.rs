@@ -5,7 +5,7 @@ use ndarray::ArrayView2;
 use super::{Machine, Pair, Program};
 use crate::data::row_blocks;
 use crate::error::ensure;
-use crate::kernels::memory::zeroed_matrix;
+use crate::kernels::memory::{prefetch_range, zeroed_matrix};
 use crate::kernels::vectorized;
 use crate::{Error, Result, Targets, Threads};
 
@@ -96,21 +96,23 @@ impl Gradients {
 
 /// Weighs and stores a block's derivatives, and returns the largest.
 fn store(g: &[f64], h: &[f64], weights: Option<&[f64]>, pairs: &mut [Pair]) -> Pair {
-    let (h, pairs) = (&h[..g.len()], &mut pairs[..g.len()]);
-    let weights = weights.map(|weights| &weights[..g.len()]);
-    let mut largest = Pair::ZERO;
-    vectorized!({
-        let (mut most_g, mut most_h) = (0, 0);
-        for row in 0..g.len() {
-            let pair = weighted(g[row], h[row], weights.map_or(1.0, |weights| weights[row]));
-            pairs[row] = pair;
-            // This is `Pair::largest`, kept in integers so that the loop vectorises.
-            most_g = pair.g.abs().to_bits().max(most_g);
-            most_h = pair.h.to_bits().max(most_h);
-        }
-        largest = Pair { g: f64::from_bits(most_g), h: f64::from_bits(most_h) };
-    });
-    largest
+    prefetch_range(pairs, g.len()..2 * g.len());
+    vectorized!(match weights {
+        Some(weights) => store_weighted(g, h, weights.iter().copied(), pairs),
+        None => store_weighted(g, h, (0..g.len()).map(|_| 1.0), pairs),
+    })
+}
+
+#[inline(always)]
+fn store_weighted(g: &[f64], h: &[f64], weights: impl Iterator<Item = f64>, pairs: &mut [Pair]) -> Pair {
+    // This is `Pair::largest`, kept in integers so that the loop vectorises.
+    let (mut most_g, mut most_h) = (0, 0);
+    for (((pair, &g), &h), weight) in pairs.iter_mut().zip(g).zip(h).zip(weights) {
+        *pair = weighted(g, h, weight);
+        most_g = pair.g.abs().to_bits().max(most_g);
+        most_h = pair.h.to_bits().max(most_h);
+    }
+    Pair { g: f64::from_bits(most_g), h: f64::from_bits(most_h) }
 }
 
 #[inline(always)]

@@ -2,21 +2,25 @@
 
 use std::collections::VecDeque;
 
+use super::leaves::Tip;
 use crate::data::Rows;
 use crate::model::{Kind, Node, Rule};
 use crate::split::Split;
 use crate::{Result, Tree};
 
-enum DraftNode<'a> {
-    /// Its children are `left` and `left + 1`.
-    Branch { rule: Rule, gain: f64, left: usize },
-    Leaf(Rows<'a>),
+/// A node's children are `left` and `left + 1`.
+#[derive(Clone, Copy)]
+struct Branch {
+    rule: Rule,
+    gain: f64,
+    left: usize,
 }
 
-impl Default for DraftNode<'_> {
-    fn default() -> Self {
-        Self::Leaf(Rows::default())
-    }
+#[derive(Default)]
+struct DraftNode<'a> {
+    branch: Option<Branch>,
+    /// Rows stop at a leaf, or at a branch whose children are both leaves.
+    rows: Option<Rows<'a>>,
 }
 
 /// Nodes in the order that threads happened to make them, a child always after its parent.
@@ -34,47 +38,51 @@ impl<'a> Draft<'a> {
     /// Gives a node two children, and returns the left one.
     pub fn split(&mut self, id: usize, split: &Split) -> usize {
         let left = self.nodes.len();
-        self.nodes[id] = DraftNode::Branch { rule: split.rule, gain: split.gain, left };
+        self.nodes[id].branch = Some(Branch { rule: split.rule, gain: split.gain, left });
         self.nodes.resize_with(left + 2, DraftNode::default);
         left
     }
 
-    /// Makes a node a leaf.
+    /// Leaves rows at a node below which nothing more will be split.
     pub fn close(&mut self, id: usize, rows: Rows<'a>) {
-        self.nodes[id] = DraftNode::Leaf(rows);
+        self.nodes[id].rows = Some(rows);
     }
 
     /// From the bottom up, undoes each split into two leaves that gains less than `least_gain`.
     pub fn prune(&mut self, least_gain: f64) {
         for id in (0..self.nodes.len()).rev() {
-            if let DraftNode::Branch { gain, left, .. } = self.nodes[id]
+            if let Some(Branch { gain, left, .. }) = self.nodes[id].branch
                 && gain < least_gain
-                && let [DraftNode::Leaf(a), DraftNode::Leaf(b)] = &mut self.nodes[left..left + 2]
+                && self.nodes[left..left + 2].iter().all(|child| child.branch.is_none())
             {
-                let rows = Rows::new(a.runs.drain(..).chain(b.runs.drain(..)));
-                self.close(id, rows);
+                let family = [id, left, left + 1].map(|id| self.nodes[id].rows.take());
+                let rows = Rows::new(family.into_iter().flatten().flat_map(|rows| rows.runs));
+                self.nodes[id] = DraftNode { branch: None, rows: Some(rows) };
             }
         }
     }
 
-    /// Renumbers the nodes level by level, and returns them with the rows of each leaf.
-    pub fn finish(mut self) -> (Shape, Vec<Rows<'a>>) {
-        let (mut kinds, mut leaves) = (Vec::new(), Vec::new());
+    /// Renumbers the nodes level by level, and returns them with the rows of their leaves.
+    pub fn finish(mut self) -> (Shape, Vec<Tip<'a>>) {
+        let (mut kinds, mut leaves) = (Vec::new(), 0);
+        let mut leaf_numbers = vec![0; self.nodes.len()];
         let mut waiting = VecDeque::from([Self::ROOT]);
         while let Some(id) = waiting.pop_front() {
-            kinds.push(match std::mem::take(&mut self.nodes[id]) {
-                DraftNode::Branch { rule, gain, left } => {
-                    let renumbered = kinds.len() + 1 + waiting.len();
-                    waiting.extend([left, left + 1]);
-                    Kind::Branch { rule, gain, left: renumbered as u32 }
-                }
-                DraftNode::Leaf(rows) => {
-                    leaves.push(rows);
-                    Kind::Leaf { value: 0.0 }
-                }
+            kinds.push(if let Some(Branch { rule, gain, left }) = self.nodes[id].branch {
+                let renumbered = kinds.len() + 1 + waiting.len();
+                waiting.extend([left, left + 1]);
+                Kind::Branch { rule, gain, left: renumbered as u32 }
+            } else {
+                leaf_numbers[id] = leaves;
+                leaves += 1;
+                Kind::Leaf { value: 0.0 }
             });
         }
-        (Shape(kinds), leaves)
+        let tips = self.nodes.drain(..).enumerate().filter_map(|(id, DraftNode { branch, rows })| {
+            let first_leaf = leaf_numbers[branch.map_or(id, |branch| branch.left)];
+            Some(Tip { first_leaf, rule: branch.map(|branch| branch.rule), rows: rows? })
+        });
+        (Shape(kinds), tips.collect())
     }
 }
 

@@ -1,11 +1,13 @@
 //! The grower: split every node that has a split worth making.
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 
 use super::draft::Draft;
 use super::sampling::Draws;
 use crate::Result;
-use crate::data::Rows;
+use crate::data::{Router, Rows};
+use crate::gradient::Pair;
 use crate::pool::{lock, unlock};
 use crate::random::Key;
 use crate::split::{Context, Finder, Split};
@@ -84,14 +86,20 @@ impl<'a> Grower<'a, '_> {
     /// Splits a node, and returns those of its children that will be split in turn.
     fn split(&self, node: Open<'a>) -> Result<impl Iterator<Item = Open<'a>> + use<'a>> {
         let Open { place, rows, finders, split } = node;
-        let rows = rows.split(self.context.bins.router(&split.rule), self.context.threads)?;
         let left_id = lock(&self.draft).split(place.id, &split);
         let places = [0, 1].map(|side| Place {
             id: left_id + side,
             depth: place.depth + 1,
             key: place.key.child(side as u64),
         });
-        let (left_search, right_search) = self.search_children(finders, &split, places, &rows)?;
+        let allowed = [0, 1].map(|side| self.allowed_features(places[side], split.sums[side]));
+        if allowed.iter().all(Option::is_none) {
+            lock(&self.draft).close(place.id, rows);
+            return Ok([None, None].into_iter().flatten());
+        }
+        let router = self.context.bins.router(&split.rule);
+        let rows = rows.split(router, self.context.threads)?;
+        let (left_search, right_search) = self.search_children(finders, router, &allowed, &rows)?;
 
         let is_left_smaller = rows[0].count() < rows[1].count();
         let [left_rows, right_rows] = rows;
@@ -102,30 +110,26 @@ impl<'a> Grower<'a, '_> {
         Ok(if is_left_smaller { [right, left] } else { [left, right] }.into_iter().flatten())
     }
 
+    /// The features that a node may split on; `None` if it must be a leaf.
+    fn allowed_features(&self, place: Place, sum: Pair) -> Option<Cow<'_, [bool]>> {
+        let can_split = self.max_depth.is_none_or(|max_depth| place.depth < max_depth)
+            && self.context.regularization.can_split(sum);
+        can_split.then(|| self.draws.node_features(place.depth, place.key))
+    }
+
     fn search_children(
         &self,
         finders: Vec<Finder<'a>>,
-        split: &Split,
-        places: [Place; 2],
+        router: Router,
+        allowed: &[Option<Cow<[bool]>>; 2],
         rows: &[Rows; 2],
     ) -> Result<(Search<'a>, Search<'a>)> {
         let context = self.context;
-        let allowed = [0, 1].map(|side| {
-            let Place { depth, key, .. } = places[side];
-            let can_split = self.max_depth.is_none_or(|max_depth| depth < max_depth)
-                && rows[side].count() > 1
-                && context.regularization.can_split(split.sums[side]);
-            can_split.then(|| self.draws.node_features(depth, key))
-        });
-        if allowed.iter().all(Option::is_none) {
-            return Ok(Default::default());
-        }
         let search = |finder: Finder<'a>, side: usize| -> Result<_> {
             let allowed = allowed[side].as_ref();
             let best = allowed.map_or(Ok(None), |allowed| finder.best_split(allowed, context))?;
             Ok((finder, best))
         };
-        let router = context.bins.router(&split.rule);
         let work = Finder::work(context.bins, rows[0].count() + rows[1].count());
         // A panel is searched as soon as it is built, while it is still in the cache.
         let panels = context.threads.map(work, finders.into_iter(), |finder| {

@@ -1,55 +1,102 @@
-//! The last two passes over a tree's rows: summing its leaves, and adding them to the margins.
+//! The last passes over a tree's rows: finding their leaves, summing those, and updating margins.
 //!
-//! Both go shard by shard, not leaf by leaf, so that each cache line is fetched once.
+//! A leaf's rows are scattered, so each row's leaf is first noted in row order. The passes over
+//! gradients and margins can then stream. The last split on a path never moves any rows: it is
+//! applied while noting, shard by shard, when its column is likely to be in the cache.
 
 use super::root::shard_rows;
-use crate::data::{Role, Rows, Run};
-use crate::gradient::{Pair, Rounded};
-use crate::{Result, Threads};
+use crate::data::{Role, Rows};
+use crate::gradient::{Grid, Pair, Rounded};
+use crate::model::Rule;
+use crate::{Bins, Result, Threads};
 
-/// For each shard of `len` rows, its runs with the number of their leaf.
-fn by_shard<'a>(leaves: &'a [Rows], rows: usize, len: usize) -> Vec<Vec<(usize, &'a Run<'a>)>> {
-    let mut shards = vec![Vec::new(); rows.div_ceil(len)];
-    for (leaf, rows) in leaves.iter().enumerate() {
-        for run in &rows.runs {
-            shards[run.base as usize / len].push((leaf, run));
+/// The rows of a leaf, or of two sibling leaves with the rule that tells them apart.
+pub struct Tip<'a> {
+    pub first_leaf: usize,
+    pub rule: Option<Rule>,
+    pub rows: Rows<'a>,
+}
+
+/// Each training row's leaf.
+pub struct Assignment<'a> {
+    /// Twice the leaf's number, plus one if the row is not in the sample.
+    slots: &'a [u32],
+    leaves: usize,
+}
+
+impl<'a> Assignment<'a> {
+    /// Fills `slots`, which has an entry for each row.
+    pub fn new(tips: &[Tip], bins: &Bins, slots: &'a mut [u32], threads: &Threads) -> Result<Self> {
+        let (rows, len) = (slots.len(), shard_rows(slots.len(), threads));
+        let mut runs_by_shard = vec![Vec::new(); rows.div_ceil(len)];
+        for tip in tips {
+            let router = tip.rule.map(|rule| bins.router(&rule));
+            for run in &tip.rows.runs {
+                let slot = (2 * tip.first_leaf) as u32 + u32::from(run.role == Role::Unsampled);
+                runs_by_shard[run.base as usize / len].push((run, router, slot));
+            }
         }
+        threads.map(rows, slots.chunks_mut(len).zip(runs_by_shard), |(slots, runs)| {
+            for (run, router, slot) in runs {
+                let mut note = |offset: u16, goes_left: bool| {
+                    slots[usize::from(offset)] = slot + 2 * u32::from(!goes_left);
+                };
+                match router {
+                    Some(router) => router.for_each(run, note),
+                    None => run.offsets.iter().for_each(|&offset| note(offset, true)),
+                }
+            }
+            Ok(())
+        })?;
+        let leaves = tips.iter().map(|tip| 1 + usize::from(tip.rule.is_some())).sum();
+        Ok(Self { slots, leaves })
     }
-    shards
-}
 
-/// Each leaf's sum, at full width even if the splits were found on packed gradients.
-pub fn sums(leaves: &[Rows], gradients: Rounded, threads: &Threads) -> Result<Vec<Pair>> {
-    let rows = gradients.pairs.len();
-    let grids: Vec<_> = leaves.iter().map(|rows| gradients.grid(rows)).collect();
-    let shards = by_shard(leaves, rows, shard_rows(rows, threads));
-    let start = || Ok(vec![Pair::ZERO; leaves.len()]);
-    let parts = threads.fold(rows, shards.into_iter(), start, |sums, runs| {
-        for (leaf, run) in runs.into_iter().filter(|(_, run)| run.role != Role::Unsampled) {
-            let rounded = run.rows().map(|row| grids[leaf].round(gradients.pairs[row]));
-            sums[leaf] += rounded.fold(Pair::ZERO, |sum, pair| sum + pair);
-        }
-        Ok(())
-    })?;
-    let total = |leaf: usize| parts.iter().fold(Pair::ZERO, |sum, part| sum + part[leaf]);
-    Ok((0..leaves.len()).map(total).collect())
-}
+    /// Each leaf's sum, at full width even if the splits were found on packed gradients.
+    pub fn sums(&self, gradients: Rounded, threads: &Threads) -> Result<Vec<Pair>> {
+        let (pairs, add) = (gradients.pairs, |a, b| a + b);
+        let by_slot = if let Some(grid) = gradients.shared_grid {
+            self.reduce(pairs, move |_, pair| grid.round(pair), add, threads)?
+        } else {
+            let largest = self.reduce(pairs, |_, pair| pair, Pair::largest, threads)?;
+            let grids: Vec<_> = largest.into_iter().map(|l| Grid::wide(l, pairs.len())).collect();
+            self.reduce(pairs, |slot, pair| grids[slot].round(pair), add, threads)?
+        };
+        Ok(by_slot.into_iter().step_by(2).collect())
+    }
 
-pub fn add_to_margins(
-    leaves: &[Rows],
-    values: &[f64],
-    margins: &mut [f64],
-    threads: &Threads,
-) -> Result<()> {
-    let rows = margins.len();
-    let len = shard_rows(rows, threads);
-    let shards = margins.chunks_mut(len).zip(by_shard(leaves, rows, len));
-    threads.map(rows, shards, |(margins, runs)| {
-        for (leaf, run) in runs {
-            let value = values[leaf];
-            run.offsets.iter().for_each(|&offset| margins[usize::from(offset)] += value);
-        }
+    pub fn add_to(&self, margins: &mut [f64], values: &[f64], threads: &Threads) -> Result<()> {
+        let len = shard_rows(self.slots.len(), threads);
+        let shards = margins.chunks_mut(len).zip(self.slots.chunks(len));
+        threads.map(self.slots.len() / 2, shards, |(margins, slots)| {
+            for (margin, &slot) in margins.iter_mut().zip(slots) {
+                *margin += values[slot as usize / 2];
+            }
+            Ok(())
+        })?;
         Ok(())
-    })?;
-    Ok(())
+    }
+
+    /// For each slot, `combine` over what `term` makes of its rows' pairs.
+    fn reduce(
+        &self,
+        pairs: &[Pair],
+        term: impl Fn(usize, Pair) -> Pair + Copy + Sync,
+        combine: impl Fn(Pair, Pair) -> Pair + Sync,
+        threads: &Threads,
+    ) -> Result<Vec<Pair>> {
+        let len = shard_rows(pairs.len(), threads);
+        let shards = self.slots.chunks(len).zip(pairs.chunks(len));
+        let start = || Ok(vec![Pair::ZERO; 2 * self.leaves]);
+        let parts = threads.fold(pairs.len(), shards, start, |results, (slots, pairs)| {
+            let (results, term) = (results.as_mut_slice(), term);
+            for (&slot, &pair) in slots.iter().zip(pairs) {
+                let slot = slot as usize;
+                results[slot] = combine(results[slot], term(slot, pair));
+            }
+            Ok(())
+        })?;
+        let merged = |slot: usize| parts.iter().map(|part| part[slot]).fold(Pair::ZERO, &combine);
+        Ok((0..2 * self.leaves).map(merged).collect())
+    }
 }

@@ -6,13 +6,24 @@ mod leaves;
 mod root;
 mod sampling;
 
-pub use root::Workspace;
-
 use crate::data::Bins;
 use crate::gradient::Pair;
+use crate::kernels::memory::zeroed;
 use crate::random::Key;
 use crate::split::{Context, Regularization, Spares};
 use crate::{Params, Result, Threads, Tree, TreeMethod};
+
+/// The memory that growing a tree takes for each row, kept from one tree to the next.
+pub struct Workspace {
+    root: root::Root,
+    slots: Vec<u32>,
+}
+
+impl Workspace {
+    pub fn new(bins: &Bins) -> Result<Self> {
+        Ok(Self { root: root::Root::new(bins)?, slots: zeroed(bins.rows)? })
+    }
+}
 
 /// What every tree of a fit is grown from.
 pub struct Ground<'a> {
@@ -34,7 +45,8 @@ impl Ground<'_> {
         let &Self { bins, params, spares, threads } = self;
         let regularization = Regularization::new(params);
         let draws = sampling::Draws::new(params, bins.cuts.len(), key);
-        let (gradients, rows) = workspace.start_root(pairs, largest, &draws, self)?;
+        let Workspace { root, slots } = workspace;
+        let (gradients, rows) = root.start(pairs, largest, &draws, self)?;
         let context = Context { bins, gradients, regularization, spares, threads };
 
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
@@ -45,11 +57,12 @@ impl Ground<'_> {
             draft.prune(params.gamma);
         }
 
-        let (shape, leaves) = draft.finish();
-        let sums = leaves::sums(&leaves, gradients, threads)?;
+        let (shape, tips) = draft.finish();
+        let leaves = leaves::Assignment::new(&tips, bins, slots, threads)?;
+        let sums = leaves.sums(gradients, threads)?;
         let value = |&sum| params.learning_rate * regularization.weight(sum);
         let values: Vec<f64> = sums.iter().map(value).collect();
-        leaves::add_to_margins(&leaves, &values, margins, threads)?;
+        leaves.add_to(margins, &values, threads)?;
         shape.with_leaves(values.into_iter().zip(sums.iter().map(|sum| sum.h)))
     }
 }

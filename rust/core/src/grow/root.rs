@@ -12,21 +12,21 @@ use crate::{Bins, Result, Threads, TreeMethod};
 const MOST_UNPACKED_ROWS: usize = 8192;
 const LEAST_SHARD_ROWS: usize = 4096;
 
-/// The memory that growing a tree takes for each row, kept from one tree to the next.
-pub struct Workspace {
+/// Room for the root's rows and their packed gradients.
+pub struct Root {
     offsets: Vec<u16>,
     /// Empty if gradients are not packed.
     packed: Vec<Packed>,
 }
 
-impl Workspace {
+impl Root {
     pub fn new(bins: &Bins) -> Result<Self> {
         let packs = bins.method == TreeMethod::Hist && bins.rows > MOST_UNPACKED_ROWS;
         Ok(Self { offsets: zeroed(bins.rows)?, packed: zeroed(if packs { bins.rows } else { 0 })? })
     }
 
     /// Gives each row its role, and returns the tree's gradients and the root's rows.
-    pub(super) fn start_root<'a>(
+    pub fn start<'a>(
         &'a mut self,
         pairs: &'a [Pair],
         largest: Pair,

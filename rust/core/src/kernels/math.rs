@@ -20,26 +20,23 @@ const EXP_SERIES: [f64; 12] = {
     series
 };
 
-/// 2/3, 2/5, … 2/21.
-const LOG_SERIES: [f64; 10] = {
-    let (mut series, mut i) = ([0.0; 10], 0);
-    while i < 10 {
+/// 2/3, 2/5, … 2/25.
+const LOG_SERIES: [f64; 12] = {
+    let (mut series, mut i) = ([0.0; 12], 0);
+    while i < 12 {
         series[i] = 2.0 / (2 * i + 3) as f64;
         i += 1;
     }
     series
 };
 
-/// A polynomial of an even number of terms, as two half-length chains that run side by side.
+/// A polynomial, with its terms paired and the pairs paired, so that few operations wait.
 #[inline(always)]
-fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
-    let square = x * x;
-    let (mut even, mut odd) = (coefficients[N - 2], coefficients[N - 1]);
-    for i in (0..N / 2 - 1).rev() {
-        even = even * square + coefficients[2 * i];
-        odd = odd * square + coefficients[2 * i + 1];
-    }
-    even + odd * x
+fn polynomial(x: f64, coefficients: &[f64; 12]) -> f64 {
+    let (x2, c) = (x * x, coefficients);
+    let four_terms = |i: usize| (c[i] + c[i + 1] * x) + (c[i + 2] + c[i + 3] * x) * x2;
+    let x4 = x2 * x2;
+    four_terms(0) + (four_terms(4) + four_terms(8) * x4) * x4
 }
 
 /// 2ᵏ, given `k + ROUNDER`.
@@ -48,16 +45,28 @@ fn power_of_two(shifted: f64) -> f64 {
     f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
-/// eˣ, as 2ᵏ·eʳ with |r| ≤ ln 2 / 2.
+/// eˣ of each value, as 2ᵏ·eʳ with |r| ≤ ln 2 / 2.
 #[inline(always)]
-pub fn exp(x: f64) -> f64 {
-    let x = x.clamp(-746.0, 710.0);
-    let k = (x * LOG2_E + ROUNDER) - ROUNDER;
-    let r = (x - k * LN_2_HIGH) - k * LN_2_LOW;
-    let exp_r = 1.0 + (r + r * r * polynomial(r, &EXP_SERIES));
-    // 2ᵏ comes in two halves, so that overflow and subnormal results come out right.
-    let half = k * 0.5 + ROUNDER;
-    exp_r * power_of_two(half) * power_of_two(k - (half - ROUNDER) + ROUNDER)
+pub fn exp(values: &[f64], out: &mut [f64]) {
+    // One long chain of dependent operations would leave the processor waiting, so the work is
+    // three short loops.
+    const BLOCK: usize = 64;
+    let mut powers = [0.0; BLOCK];
+    for (values, out) in values.chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
+        for ((&x, k), r) in values.iter().zip(&mut powers).zip(&mut *out) {
+            let x = x.clamp(-746.0, 710.0);
+            *k = (x * LOG2_E + ROUNDER) - ROUNDER;
+            *r = (x - *k * LN_2_HIGH) - *k * LN_2_LOW;
+        }
+        for r in &mut *out {
+            *r += *r * *r * polynomial(*r, &EXP_SERIES);
+        }
+        for (out, &k) in out.iter_mut().zip(&powers) {
+            // 2ᵏ comes in two halves, so that overflow and subnormal results come out right.
+            let half = k * 0.5 + ROUNDER;
+            *out = (1.0 + *out) * power_of_two(half) * power_of_two(k - (half - ROUNDER) + ROUNDER);
+        }
+    }
 }
 
 /// ln x, as k·ln 2 + 2·atanh((m − 1)/(m + 1)) with x = 2ᵏ·m and √½ ≤ m < √2.

@@ -1,9 +1,13 @@
 //! Allocation that can fail, and hints to the memory system.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 
 use crate::{Error, Result};
+
+pub const CACHE_LINE: usize = 64;
 
 fn out_of_memory<T>(len: usize) -> Error {
     Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) }
@@ -57,4 +61,10 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// Starts loading a range of `values` into the cache. Any range is harmless.
+#[inline(always)]
+pub fn prefetch_range<T>(values: &[T], range: Range<usize>) {
+    range.step_by(CACHE_LINE / size_of::<T>()).for_each(|index| prefetch(values, index));
 }

@@ -1,5 +1,8 @@
 //! Prefix sums of a histogram, and the search through them.
 
+use fearless_simd::prelude::*;
+
+use super::lanes::{Floats, Pairs, for_each_vector};
 use crate::gradient::Pair;
 
 /// Replaces each cell by the sum of the cells up to and including it.
@@ -22,11 +25,30 @@ pub fn prefix_sums(cells: &mut [Pair]) {
 
 /// The greatest merit of any cell, or zero if none is positive. A merit must not be NaN.
 #[inline(always)]
-pub fn greatest(cells: &[Pair], merit: impl Fn(Pair) -> f64) -> f64 {
-    // Positive floats order as their bits do, and an integer maximum vectorises.
-    let mut best = 0;
-    for &cell in cells {
-        best = best.max(merit(cell).to_bits() as i64);
-    }
-    f64::from_bits(best as u64)
+pub fn greatest<S: Simd>(simd: S, cells: &[Pair], merit: impl Fn(Pairs<S>) -> Floats<S>) -> f64 {
+    let mut best = Floats::<S>::splat(simd, 0.0);
+    for_each_vector(simd, cells, #[inline(always)] |_, pairs| best = best.max(merit(pairs)));
+    best.reduce_max()
 }
+
+/// The first cell whose merit is `wanted`.
+#[inline(always)]
+pub fn position<S: Simd>(
+    simd: S,
+    cells: &[Pair],
+    merit: impl Fn(Pairs<S>) -> Floats<S>,
+    wanted: f64,
+) -> Option<usize> {
+    let mut first = None;
+    for_each_vector(simd, cells, #[inline(always)] |start, pairs| {
+        if first.is_none() {
+            let is_wanted = merit(pairs).simd_eq(wanted).to_bitmask();
+            if is_wanted != 0 {
+                let lanes = (0..Pairs::<S>::LEN).filter(|lane| is_wanted >> lane & 1 == 1);
+                first = lanes.map(|lane| start + Pairs::<S>::cell_in(lane)).min();
+            }
+        }
+    });
+    first
+}
+

@@ -9,8 +9,12 @@ const CAP_VARIABLE: &str = "HEDGEROW_SIMD";
 
 /// Evaluates an expression with the chosen instruction set enabled.
 ///
-/// That reaches only the functions it calls that are `#[inline(always)]`.
+/// `simd => …` also names its token, for explicit vectors. The instruction set reaches only
+/// the functions it calls that are `#[inline(always)]`.
 macro_rules! vectorized {
+    ($simd:ident => $body:expr) => {
+        fearless_simd::dispatch!($crate::kernels::level(), $simd => $body)
+    };
     ($body:expr) => {
         fearless_simd::dispatch!($crate::kernels::level(), _ => $body)
     };

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::gain::Candidates;
+use super::threshold::{Candidates, best_split};
 use super::{Context, Split};
 use crate::Result;
 use crate::data::{Entry, Router, Rows, Run, SortedColumn, midpoint};
@@ -61,7 +61,7 @@ impl<'a> SortedRows<'a> {
         });
         let sums = &collect(self.entries.len(), running_sums)?;
         let has_missing = self.entries.first().is_some_and(|entry| entry.bin == 0);
-        let threshold = |position: usize| {
+        let threshold = |_, position: usize| {
             let mut bins = values().skip(position).map(|same_value| same_value[0].bin as usize);
             let value = |bin: usize| context.bins.cuts[self.feature].edges[bin - 1];
             match (bins.next(), bins.next()) {
@@ -69,9 +69,7 @@ impl<'a> SortedRows<'a> {
                 _ => f64::NEG_INFINITY,
             }
         };
-        let mut best = None;
         let candidates = Candidates { feature: self.feature, sums, has_missing };
-        context.regularization.improve(&mut best, &candidates, threshold);
-        Ok(best)
+        Ok(best_split([candidates].into_iter(), context.regularization, threshold))
     }
 }

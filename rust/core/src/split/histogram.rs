@@ -1,32 +1,17 @@
 //! The histogram finder: sums of gradients by bin.
 
-use std::sync::{Arc, Mutex};
+use std::convert::identity;
+use std::sync::Arc;
 
-use bytemuck::Zeroable;
-
-use super::gain::Candidates;
+use super::spares::{Loan, Spares};
+use super::threshold::{Candidates, best_split};
 use super::{Context, Split};
 use crate::Result;
 use crate::data::{BytePanel, Role, Rows};
 use crate::gradient::{Grid, Packed, Packing, Pair};
-use crate::kernels::accumulate::{Batch, Cells, accumulate};
-use crate::kernels::memory::zeroed;
+use crate::kernels::accumulate::{Batch, Cells, STAGING_ROWS, accumulate};
 use crate::kernels::scan::prefix_sums;
 use crate::kernels::vectorized;
-use crate::pool::lock;
-
-/// Buffers that nodes have finished with. Reuse keeps them in the cache, and spares page faults.
-#[derive(Default)]
-pub struct Spares {
-    wide: Mutex<Vec<Vec<Cells<Pair>>>>,
-    /// These are all zeros.
-    packed: Mutex<Vec<Vec<Cells<Packed>>>>,
-}
-
-fn reuse<C: Zeroable>(spares: &Mutex<Vec<Vec<Cells<C>>>>, columns: usize) -> Result<Vec<Cells<C>>> {
-    let spare = lock(spares).pop().filter(|spare| spare.len() >= columns);
-    spare.map_or_else(|| zeroed(columns), Ok)
-}
 
 /// The columns of a panel that one tree uses.
 struct Layout<'a> {
@@ -40,13 +25,7 @@ struct Layout<'a> {
 /// One node's running sums by bin, for the columns of one panel.
 pub struct Histogram<'a> {
     layout: Arc<Layout<'a>>,
-    cells: Vec<Cells<Pair>>,
-}
-
-impl Drop for Histogram<'_> {
-    fn drop(&mut self) {
-        lock(&self.layout.spares.wide).push(std::mem::take(&mut self.cells));
-    }
+    cells: Loan<'a, Cells<Pair>>,
 }
 
 impl<'a> Histogram<'a> {
@@ -79,31 +58,28 @@ impl<'a> Histogram<'a> {
 
     pub fn best_split(&self, allowed: &[bool], context: &Context) -> Option<Split> {
         let Layout { panel, columns, .. } = &*self.layout;
-        let mut best = None;
-        for (sums, &column) in self.columns().zip(columns) {
+        let cuts = &context.bins.cuts;
+        let features = self.columns().zip(columns).filter_map(|(sums, &column)| {
             let feature = panel.features[column];
-            if allowed[feature] {
-                let cuts = &context.bins.cuts[feature];
-                let candidates = Candidates { feature, sums, has_missing: cuts.has_missing };
-                context.regularization.improve(&mut best, &candidates, |bin| cuts.edges[bin]);
-            }
-        }
-        best
+            let has_missing = cuts[feature].has_missing;
+            allowed[feature].then_some(Candidates { feature, sums, has_missing })
+        });
+        best_split(features, context.regularization, |feature, bin| cuts[feature].edges[bin])
     }
 
     fn build(layout: &Arc<Layout<'a>>, rows: &Rows, context: &Context) -> Result<Self> {
         let grid = context.gradients.grid(rows);
+        let len = rows.count().div_ceil(2 * context.threads.limit()).clamp(2048, Packed::MOST_ADDED);
         let roles = [Role::Packed, Role::Wide].into_iter();
-        let batches = roles.flat_map(|role| rows.batches(role).map(move |batch| (role, batch)));
+        let batches = roles.flat_map(|role| rows.batches(role, len).map(move |batch| (role, batch)));
         // A second thread costs a second histogram, to clear and to merge.
         let work = layout.columns.len() * rows.count().saturating_sub(2048) / 2;
         let start = || Ok(Tally { histogram: Self::empty(layout)?, packed: None, packed_rows: 0 });
         let tallies = context.threads.fold(work, batches, start, |tally, (role, rows)| {
             match context.gradients.packed {
-                Some((packing, values)) if role == Role::Packed => tally.add_packed(&rows, packing, values)?,
+                Some((packing, values)) if role == Role::Packed => tally.add_packed(&rows, packing, values),
                 _ => tally.add_wide(&rows, grid, context.gradients.pairs),
             }
-            Ok(())
         })?;
         let mut parts = tallies.into_iter().map(Tally::finish);
         let mut sum = parts.next().map_or_else(|| Self::empty(layout), Ok)?;
@@ -115,7 +91,7 @@ impl<'a> Histogram<'a> {
     }
 
     fn empty(layout: &Arc<Layout<'a>>) -> Result<Self> {
-        let cells = reuse(&layout.spares.wide, layout.columns.len())?;
+        let cells = layout.spares.wide_cells.borrow(layout.columns.len())?;
         let mut histogram = Self { layout: Arc::clone(layout), cells };
         histogram.columns_mut().for_each(bytemuck::fill_zeroes);
         Ok(histogram)
@@ -142,15 +118,18 @@ impl<'a> Histogram<'a> {
 struct Tally<'a> {
     histogram: Histogram<'a>,
     /// Sums that are not in `histogram` yet.
-    packed: Option<(Packing, Vec<Cells<Packed>>)>,
+    packed: Option<(Packing, Loan<'a, Cells<Packed>>)>,
     packed_rows: usize,
 }
 
 impl<'a> Tally<'a> {
-    fn add_wide(&mut self, rows: &[u32], grid: Grid, values: &[Pair]) {
+    fn add_wide(&mut self, rows: &[u32], grid: Grid, values: &[Pair]) -> Result<()> {
         let Histogram { layout, cells } = &mut self.histogram;
-        let batch = Batch { rows, values, round: move |pair| grid.round(pair) };
-        accumulate(cells, &layout.columns, layout.panel.by_row(), &batch);
+        let round = move |pair| grid.round(pair);
+        let batch = Batch { matrix: layout.panel.by_row(), rows, values, round };
+        let mut staging = layout.spares.wide_staging.borrow(STAGING_ROWS)?;
+        accumulate(cells, &layout.columns, &batch, &mut staging);
+        Ok(())
     }
 
     fn add_packed(&mut self, rows: &[u32], packing: Packing, values: &[Packed]) -> Result<()> {
@@ -161,10 +140,11 @@ impl<'a> Tally<'a> {
         let layout = &self.histogram.layout;
         let (_, cells) = match &mut self.packed {
             Some(packed) => packed,
-            none => none.insert((packing, reuse(&layout.spares.packed, layout.columns.len())?)),
+            none => none.insert((packing, layout.spares.packed_cells.borrow(layout.columns.len())?)),
         };
-        let batch = Batch { rows, values, round: std::convert::identity };
-        accumulate(cells, &layout.columns, layout.panel.by_row(), &batch);
+        let batch = Batch { matrix: layout.panel.by_row(), rows, values, round: identity };
+        let mut staging = layout.spares.packed_staging.borrow(STAGING_ROWS)?;
+        accumulate(cells, &layout.columns, &batch, &mut staging);
         Ok(())
     }
 
@@ -172,7 +152,7 @@ impl<'a> Tally<'a> {
     fn flush(&mut self) {
         let Some((packing, cells)) = &mut self.packed else { return };
         let packing = *packing;
-        vectorized!(for (wide, packed) in self.histogram.columns_mut().zip(cells) {
+        vectorized!(for (wide, packed) in self.histogram.columns_mut().zip(cells.iter_mut()) {
             for (wide, packed) in wide.iter_mut().zip(&mut packed.0) {
                 *wide += packing.unpack(std::mem::replace(packed, Packed::ZERO));
             }
@@ -182,7 +162,6 @@ impl<'a> Tally<'a> {
 
     fn finish(mut self) -> Histogram<'a> {
         self.flush();
-        lock(&self.histogram.layout.spares.packed).extend(self.packed.map(|(_, cells)| cells));
         self.histogram
     }
 }

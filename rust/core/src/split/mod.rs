@@ -1,16 +1,18 @@
 //! Finding a node's best split.
 //!
 //! A finder's job is to give, for each feature, the running sums of the node's gradients by
-//! ascending value. [`Regularization`] then picks the best threshold among them.
+//! ascending value. `threshold` then picks the best threshold among them.
 
 mod exact;
 mod gain;
 mod histogram;
+mod spares;
+mod threshold;
 
 use exact::SortedRows;
 pub use gain::Regularization;
 use histogram::Histogram;
-pub use histogram::Spares;
+pub use spares::Spares;
 
 use crate::data::{Bins, Panel, Router, Rows};
 use crate::gradient::{Pair, Rounded};

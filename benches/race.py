@@ -1,0 +1,114 @@
+"""Races hedgerow against each rival that is installed, and prints Markdown tables.
+
+Every measurement runs in a process of its own, so that no library's idle threads or cached memory
+affect another's. Libraries take turns, and each one's time is its median over the turns.
+"""
+
+import argparse
+import importlib.metadata
+import multiprocessing
+import pickle
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from libraries import FITS, PACKAGES, module_of
+from tasks import all_tasks
+
+WARM_UP_ROWS = 500
+
+
+@dataclass
+class Result:
+    seconds: float
+    megabytes: float
+    loss: float
+
+
+def resident_megabytes(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def measure(library, task, splits_file, threads):
+    """One turn: the median time, the first fit's peak memory and the mean loss over the seeds."""
+    fit, module = FITS[library], module_of(library)
+    splits = [split.read_only() for split in pickle.loads(splits_file.read_bytes())]
+    fit(module, task, splits[0].X[:WARM_UP_ROWS], splits[0].y[:WARM_UP_ROWS], threads)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_megabytes("VmRSS")
+    seconds, peaks, losses = [], [], []
+    for split in splits:
+        start = time.perf_counter()
+        predict = fit(module, task, split.X, split.y, threads)
+        seconds.append(time.perf_counter() - start)
+        peaks.append(resident_megabytes("VmHWM") - before)
+        losses.append(task.loss(split.y_test, predict(split.X_test)))
+    return Result(statistics.median(seconds), peaks[0], statistics.mean(losses))
+
+
+def race(task, entrants, turns):
+    """The result of each `(library, threads)`."""
+    results = {entrant: [] for entrant in entrants}
+    with tempfile.TemporaryDirectory() as folder:
+        splits_file = Path(folder, "splits")
+        splits_file.write_bytes(pickle.dumps([task.draw(seed) for seed in range(task.seeds)]))
+        for _ in range(turns):
+            for library, threads in entrants:
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    turn = process.submit(measure, library, task, splits_file, threads)
+                    results[library, threads].append(turn.result())
+    return {
+        entrant: sorted(turns, key=lambda turn: turn.seconds)[len(turns) // 2]
+        for entrant, turns in results.items()
+    }
+
+
+def report(name, results, threads):
+    ours = results["hedgerow", threads]
+    rivals = {library: r for (library, _), r in results.items() if library != "hedgerow"}
+    print(f"\n### {name}\n\n| Library | Threads | Seconds | Peak MB | Test loss |")
+    print("|---|--:|--:|--:|--:|")
+    for (library, used), r in results.items():
+        print(f"| {library} | {used} | {r.seconds:.4f} | {r.megabytes:.0f} | {r.loss:.5g} |")
+    print()
+    if rivals:
+        fastest = min(rivals, key=lambda library: rivals[library].seconds)
+        print(f"- {rivals[fastest].seconds / ours.seconds:.2f}x the fastest rival, {fastest}")
+    if "xgboost" in rivals:
+        print(f"- test loss {ours.loss / rivals['xgboost'].loss - 1:+.2%} against XGBoost's")
+    if threads > 1 and ("hedgerow", 1) in results:
+        print(f"- {results['hedgerow', 1].seconds / ours.seconds:.2f}x its own speed on one thread")
+
+
+def installed_versions():
+    found = {d.name.replace("_", "-"): d.version for d in importlib.metadata.distributions()}
+    versions = {library: [found[p] for p in PACKAGES[library] if p in found] for library in FITS}
+    return {library: found[0] for library, found in versions.items() if found}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", help="names of tasks; all by default")
+    parser.add_argument("--data", type=Path, help="a folder of real tables, as Parquet files")
+    parser.add_argument("--rivals", nargs="*", choices=FITS, help="all installed by default")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--scaling", action="store_true", help="also time hedgerow on one thread")
+    args = parser.parse_args()
+
+    versions = installed_versions()
+    print(", ".join(f"{library} {version}" for library, version in versions.items()))
+    print(f"instruction set: {module_of('hedgerow').instruction_set()}")
+    libraries = dict.fromkeys(["hedgerow", *(versions if args.rivals is None else args.rivals)])
+    entrants = [("hedgerow", 1)] * args.scaling + [(library, args.threads) for library in libraries]
+    tasks = all_tasks(args.data)
+    for name in args.tasks or tasks:
+        report(name, race(tasks[name], entrants, args.turns), args.threads)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+//! Buffers that nodes have finished with. Reuse keeps them in the cache, and spares page faults.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
+
+use bytemuck::Zeroable;
+
+use crate::Result;
+use crate::gradient::{Packed, Pair};
+use crate::kernels::accumulate::{Cells, Staged};
+use crate::kernels::memory::zeroed;
+use crate::pool::lock;
+
+#[derive(Default)]
+pub struct Spares {
+    pub wide_cells: Shelf<Cells<Pair>>,
+    /// Whoever borrows these leaves them zero.
+    pub packed_cells: Shelf<Cells<Packed>>,
+    pub wide_staging: Shelf<Staged<Pair>>,
+    pub packed_staging: Shelf<Staged<Packed>>,
+}
+
+/// Buffers of one type, kept apart by the thread that last used them, whose cache they are in.
+pub struct Shelf<T>([Mutex<Vec<Vec<T>>>; 16]);
+
+impl<T> Default for Shelf<T> {
+    fn default() -> Self {
+        Self(Default::default())
+    }
+}
+
+impl<T> Shelf<T> {
+    /// This thread's own buffers first, then the others'.
+    fn nearest_first(&self) -> impl Iterator<Item = &Mutex<Vec<Vec<T>>>> {
+        let own = rayon::current_thread_index().unwrap_or(0) % self.0.len();
+        self.0[own..].iter().chain(&self.0[..own])
+    }
+}
+
+impl<T: Zeroable> Shelf<T> {
+    /// A buffer of at least `len` items, as its last user left it or else zero.
+    pub fn borrow(&self, len: usize) -> Result<Loan<'_, T>> {
+        let spare = self.nearest_first().find_map(|spares| lock(spares).pop());
+        let buffer = spare.filter(|spare| spare.len() >= len).map_or_else(|| zeroed(len), Ok)?;
+        Ok(Loan { buffer, shelf: self })
+    }
+}
+
+/// A buffer that goes back to its shelf when it is dropped.
+pub struct Loan<'a, T> {
+    buffer: Vec<T>,
+    shelf: &'a Shelf<T>,
+}
+
+impl<T> Drop for Loan<'_, T> {
+    fn drop(&mut self) {
+        if let Some(own) = self.shelf.nearest_first().next() {
+            lock(own).push(std::mem::take(&mut self.buffer));
+        }
+    }
+}
+
+impl<T> Deref for Loan<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.buffer
+    }
+}
+
+impl<T> DerefMut for Loan<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.buffer
+    }
+}
