@@ -3,7 +3,8 @@
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +26,12 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
 
     model_: Model
 
-    def __new__(cls, *args: Any, **params: Any) -> Self:
-        # A subclass with its own `__init__` may have parameters of its own.
-        if cls.__init__ is Params.__init__:
+    if not TYPE_CHECKING:
+
+        @wraps(Params.__init__)  # keeps the explicit signature, which scikit-learn reads
+        def __init__(self, **params):
             check_names(params)
-        return super().__new__(cls)
+            super().__init__(**params)
 
     def set_params(self, **params: Any) -> Self:
         own = self.get_params()
@@ -60,7 +62,7 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
         kind = Regressor if model.classes is None else Classifier
         if not issubclass(cls, kind):
             raise ValueError(f"{model} is not for {cls.__name__}; use {kind.__name__}.load")
-        estimator: Self = cls(**model.params)  # type: ignore[assignment]
+        estimator: Self = cls(**model.params)
         estimator.model_ = model
         return estimator
 
@@ -68,7 +70,11 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
     def params_(self) -> dict[str, Any]:
         """The parameters that refit this model exactly, with no eval_set."""
         params = self._fitted().params
-        return params if isinstance(self.objective, str | None) else params | {"objective": self.objective}
+        return (
+            params
+            if isinstance(self.objective, str | None)
+            else params | {"objective": self.objective}
+        )
 
     @property
     def n_features_in_(self) -> int:
@@ -124,7 +130,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if scores.ndim == 2:
             return np.take(self.classes_, scores.argmax(axis=1))  # type: ignore[no-any-return]
         even = 0.5 if self._gives_probabilities() else 0.0
-        return np.take(self.classes_, scores > even)  # type: ignore[no-any-return]
+        return np.take(self.classes_, scores > even)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Each row's probability of each class, in the order of `classes_`."""

@@ -125,7 +125,10 @@ class Model:
         if self._classes is None:
             return None
         dtype = self._classes.dtype
-        return {"dtype": "str" if dtype.kind == "U" else dtype.name, "values": self._classes.tolist()}
+        return {
+            "dtype": "str" if dtype.kind == "U" else dtype.name,
+            "values": self._classes.tolist(),
+        }
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Model:

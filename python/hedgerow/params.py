@@ -113,7 +113,9 @@ class Params:
         0, _seed, "Seeds row and column sampling."
     )
     n_jobs: int | None = _param(
-        None, thread_limit, "The most threads to use; all if left out or -1. No result depends on it."
+        None,
+        thread_limit,
+        "The most threads to use; all if left out or -1. No result depends on it.",
     )
 
 

@@ -36,11 +36,11 @@ class Schema:
                 raise ValueError(
                     f"X has 0 {what}(s) (shape={array.shape}) while a minimum of 1 is required."
                 )
-        names = _names(X) or [None] * array.shape[1]
+        names: list[Any] = _names(X) or [None] * array.shape[1]
         precision: Any = "float32" if array.dtype.type is np.float32 else "float64"
         return cls(tuple(Column(name, precision) for name in names)), _to_floats(array)
 
-    def read(self, X: Any, reader: str = "the model") -> NDArray[Any]:
+    def read(self, X: Any) -> NDArray[Any]:
         """A table's values, with its columns matched by name if both sides have names."""
         names, expected = _names(X), self.names
         array = _to_table(X)
@@ -50,7 +50,7 @@ class Schema:
             array = array[:, [names.index(name) for name in expected]]
         if array.shape[1] != len(self.columns):
             raise ValueError(
-                f"X has {array.shape[1]} features, but {reader} is expecting "
+                f"X has {array.shape[1]} features, but Model is expecting "
                 f"{len(self.columns)} features as input"
             )
         return _to_floats(array)

@@ -71,7 +71,9 @@ class Task:
             y.require((numbers >= 0) & (numbers <= 1), f"{self.objective.name} needs 0 ≤ y ≤ 1")
         return numbers
 
-    def intercepts(self, base_score: float | list[float] | None, targets: _core.Targets) -> list[float]:
+    def intercepts(
+        self, base_score: float | list[float] | None, targets: _core.Targets
+    ) -> list[float]:
         to_margins = trace.of_margin(self.objective.intercept).apply
         if base_score is None:
             return to_margins(targets.means())
@@ -87,7 +89,9 @@ class Task:
     def metric_names(self, given: list[str] | None) -> list[str]:
         """The metrics to report, checked against what this task predicts."""
         if self.outputs > 1:
-            offered = ["class scores"] + ["class probabilities"] * (self.objective.labels == "classes")
+            offered = ["class scores"] + ["class probabilities"] * (
+                self.objective.labels == "classes"
+            )
         else:
             offered = ["a number"] + ["a probability"] * (self.objective.labels == "probabilities")
         fitting = [name for name, metric in METRICS.items() if metric.judges in offered]

@@ -76,11 +76,11 @@ class Trainer:
         return margins if self._task.outputs == 1 else margins.reshape(self._task.outputs, -1).T
 
     def first_cover(self) -> float:
-        """The sum of the Hessians in the first round's heaviest tree; infinite before that round."""
+        """The Hessians' sum in the first round's heaviest tree; infinite before that round."""
         return self._core.first_cover()
 
     def snapshot(self, rounds: int | None = None) -> Model:
-        """The model of the first `rounds` rounds, or of all so far. Trees are shared, not copied."""
+        """The model of the first `rounds` rounds, or of all so far. It shares their trees."""
         rounds = self.rounds if rounds is None else rounds
         params = {**self.params, "objective": self._task.objective.name, "n_estimators": rounds}
         params = {n: value for n, value in params.items() if n not in _NOT_IN_MODEL}
@@ -117,5 +117,7 @@ class Trainer:
         arrays = [np.require(part, np.float64, ["ALIGNED"]) for part in gradients]
         for name, array in zip(("gradient", "hessian"), arrays, strict=True):
             if array.shape not in (shape, ()):
-                raise ValueError(f"the objective's {name} must have shape {shape}, got {array.shape}")
+                raise ValueError(
+                    f"the objective's {name} must have shape {shape}, got {array.shape}"
+                )
         return tuple(np.broadcast_to(array, shape).reshape(shape[0], -1) for array in arrays)

@@ -33,7 +33,8 @@ def fit(
     given = check(params, has_eval_set=bool(validation_sets))
     trainer = Trainer(data, choose_task(given.get("objective"), data.y), given, validation_sets)
     model = trainer.snapshot(_boost(trainer))
-    _warn_if_too_light(trainer.first_cover(), given)
+    if data.weights is not None and data.weights.mean() < 1:
+        _warn_if_too_light(trainer.first_cover(), given)
     return model
 
 
@@ -43,7 +44,7 @@ def _boost(trainer: Trainer) -> int:
     if patience is None:
         while trainer.rounds < most:
             trainer.advance(most - trainer.rounds)
-        return most
+        return trainer.rounds
     *_, scores = trainer.history[-1].values()
     best = 0
     while (seen := trainer.rounds) < (last := min(most, max(best, 1) + patience)):

@@ -39,13 +39,17 @@ pub fn run<R: Send>(
     let result = py.detach(|| {
         let should_stop = || {
             // The interpreter may be shutting down under a daemon thread.
-            signals = Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()));
+            signals = Python::try_attach(check_signals).unwrap_or(Ok(()));
             signals.is_err()
         };
         Threads::run(n_jobs, work, should_stop, job)
     });
     signals?;
     result.or_raise()
+}
+
+fn check_signals(py: Python) -> PyResult<()> {
+    py.check_signals()
 }
 
 pub fn parse<T: DeserializeOwned>(json: &str) -> PyResult<T> {

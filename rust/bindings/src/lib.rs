@@ -2,9 +2,6 @@
 //!
 //! Settings, schemas and formulas cross as JSON. `python/hedgerow/_core.pyi` documents the API.
 
-// PyO3 hands arguments over by value.
-#![allow(clippy::needless_pass_by_value)]
-
 mod call;
 mod data;
 mod model;

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::call::{Jobs, OrRaise, parse, run};
-use crate::data::{Bins, Matrix, Targets};
+use crate::data::{Bins, Borrowed, Matrix, Targets};
 use crate::model::{Model, Program};
 
 /// `advance` returns after about this long, so that other jobs get their turn on the pool.
@@ -40,7 +40,7 @@ impl Validation {
 
 #[pyclass(module = "hedgerow._core")]
 pub struct Trainer {
-    trainer: hedgerow::Trainer,
+    core: hedgerow::Trainer,
     schema: Schema,
     intercepts: Vec<f64>,
     validations: Vec<(Py<Validation>, hedgerow::Validation)>,
@@ -58,13 +58,14 @@ impl Trainer {
         validations: Vec<Py<Validation>>,
     ) -> PyResult<Self> {
         let (bins, targets) = (Arc::clone(&bins.0), Arc::clone(&targets.0));
-        let trainer = hedgerow::Trainer::new(bins, targets, &intercepts, parse(params)?).or_raise()?;
+        let trainer =
+            hedgerow::Trainer::new(bins, targets, &intercepts, parse(params)?).or_raise()?;
         let validations = validations.into_iter().map(|set| {
             let state = hedgerow::Validation::new(Arc::clone(&set.get().targets), &intercepts)?;
             Ok((set, state))
         });
         let validations = validations.collect::<hedgerow::Result<_>>().or_raise()?;
-        Ok(Self { trainer, schema: parse(schema)?, intercepts, validations })
+        Ok(Self { core: trainer, schema: parse(schema)?, intercepts, validations })
     }
 
     fn advance(
@@ -74,19 +75,21 @@ impl Trainer {
         most_rounds: usize,
         n_jobs: Jobs,
     ) -> PyResult<Vec<Vec<Vec<f64>>>> {
-        let Self { trainer, schema, validations, .. } = self;
+        let Self { core: trainer, schema, validations, .. } = self;
         let derivatives = match &source {
             Source::Program(program) => Derivatives::Program(&program.get().0),
             Source::Given(g, h) => Derivatives::Given(g.as_array(), h.as_array()),
         };
         let borrowed = validations.iter().map(|(set, _)| set.get().matrix.get().borrow(py));
         let borrowed = borrowed.collect::<PyResult<Vec<_>>>()?;
-        let matrices = borrowed.iter().map(|matrix| matrix.view()).collect::<PyResult<Vec<_>>>()?;
-        let work = trainer.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
+        let matrices = borrowed.iter().map(Borrowed::view).collect::<PyResult<Vec<_>>>()?;
+        let work =
+            trainer.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
 
         run(py, n_jobs, work.saturating_mul(most_rounds), |threads| {
             let (start, mut scores) = (Instant::now(), Vec::new());
-            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE) {
+            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE)
+            {
                 let round = trainer.step(derivatives, threads)?;
                 let sets = validations.iter_mut().zip(&matrices).map(|((set, state), matrix)| {
                     state.update(matrix, schema, round, &set.get().metrics, threads)
@@ -98,16 +101,16 @@ impl Trainer {
     }
 
     fn margins(&self) -> Margins {
-        Margins(self.trainer.margins())
+        Margins(self.core.margins())
     }
 
     fn first_cover(&self) -> f64 {
-        let first_round = self.trainer.trees().iter().take(self.intercepts.len());
+        let first_round = self.core.trees().iter().take(self.intercepts.len());
         first_round.map(|tree| tree.cover()).reduce(f64::max).unwrap_or(f64::INFINITY)
     }
 
     fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
-        let trees = self.trainer.trees().iter().take(rounds * self.intercepts.len()).cloned();
+        let trees = self.core.trees().iter().take(rounds * self.intercepts.len()).cloned();
         let (schema, intercepts) = (self.schema.clone(), self.intercepts.clone());
         hedgerow::Model::new(schema, intercepts, trees.collect(), link.0.clone())
             .or_raise()

@@ -16,6 +16,8 @@ mod pool;
 mod predict;
 mod random;
 mod split;
+#[cfg(test)]
+mod tests;
 mod trainer;
 mod validation;
 

@@ -122,34 +122,41 @@ impl Threads {
     }
 
     /// Folds the items into one state for each thread that takes part, in no fixed order.
-    pub(crate) fn fold<I: Iterator + Send, S: Send>(
+    ///
+    /// Each thread of the pool starts at its own place in the list. So loops over the same rows
+    /// give a thread the same ones, which are in its cache and no other's.
+    pub(crate) fn fold<T: Send, S: Send>(
         &self,
         work: Nanos,
-        items: I,
+        items: impl Iterator<Item = T>,
         start: impl Fn() -> Result<S> + Sync,
-        add: impl Fn(&mut S, I::Item) -> Result<()> + Sync,
-    ) -> Result<Vec<S>>
-    where
-        I::Item: Send,
-    {
-        let items = Mutex::new(items.peekable());
-        let states = Mutex::new(Vec::new());
-        let vacancies = AtomicUsize::new((work / LEAST_TASK).saturating_sub(1));
-        self.share(work, (), |(), recruit| {
+        add: impl Fn(&mut S, T) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let add = |state: &mut Option<S>, item| {
+            self.check()?;
+            match state {
+                Some(state) => add(state, item),
+                None => add(state.insert(start()?), item),
+            }
+        };
+        if self.stays_alone(work) {
             let mut state = None;
-            loop {
-                let mut queue = lock(&items);
-                let Some(item) = queue.next() else { break };
-                let has_more = queue.peek().is_some();
-                drop(queue);
-                self.check()?;
-                if has_more && self.has_spare() && take_one(&vacancies) {
+            items.into_iter().try_for_each(|item| add(&mut state, item))?;
+            return Ok(Vec::from_iter(state));
+        }
+        let items: Vec<_> = items.map(|item| Mutex::new(Some(item))).collect();
+        let states = Mutex::new(Vec::new());
+        let vacancies = AtomicUsize::new(items.len().min(work / LEAST_TASK).saturating_sub(1));
+        self.share(work, (), |(), recruit| {
+            let seat = rayon::current_thread_index().unwrap_or(0) % self.limit;
+            let (theirs, own) = items.split_at(seat * items.len() / self.limit);
+            let mut state = None;
+            for (position, item) in own.iter().chain(theirs).enumerate() {
+                let Some(item) = lock(item).take() else { continue };
+                if position + 1 < items.len() && self.has_spare() && take_one(&vacancies) {
                     recruit(());
                 }
-                match &mut state {
-                    Some(state) => add(state, item)?,
-                    None => add(state.insert(start()?), item)?,
-                }
+                add(&mut state, item)?;
             }
             lock(&states).extend(state);
             Ok(())
@@ -158,15 +165,12 @@ impl Threads {
     }
 
     /// Applies `task` to every item, and returns the results in the items' order.
-    pub(crate) fn map<I: Iterator + Send, R: Send>(
+    pub(crate) fn map<T: Send, R: Send>(
         &self,
         work: Nanos,
-        items: I,
-        task: impl Fn(I::Item) -> Result<R> + Sync,
-    ) -> Result<Vec<R>>
-    where
-        I::Item: Send,
-    {
+        items: impl Iterator<Item = T>,
+        task: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
         if self.stays_alone(work) || items.size_hint().1 == Some(1) {
             return items.map(|item| self.check().and_then(|()| task(item))).collect();
         }

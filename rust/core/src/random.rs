@@ -19,6 +19,11 @@ impl Key {
         Self(bits ^ (bits >> 31))
     }
 
+    /// A number from 0 to `end`, exclusive.
+    pub fn below(self, end: u64) -> u64 {
+        self.0 % end
+    }
+
     /// True with the given probability.
     #[inline(always)]
     pub fn chance(self, probability: f64) -> bool {
@@ -33,6 +38,6 @@ pub fn spread_sample(rows: usize, count: usize) -> impl Iterator<Item = usize> {
     let (rows, count) = (rows as u64, count.min(rows) as u64);
     (0..count).map(move |stretch| {
         let (start, end) = (stretch * rows / count, (stretch + 1) * rows / count);
-        (start + Key(0).child(stretch).0 % (end - start)) as usize
+        (start + Key(0).child(stretch).below(end - start)) as usize
     })
 }

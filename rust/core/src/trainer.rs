@@ -39,7 +39,10 @@ pub struct Trainer {
 /// Margins that start at the intercepts: all of the first output's, then the second's, and so on.
 pub(crate) fn initial_margins(intercepts: &[f64], targets: &Targets) -> Result<Vec<f64>> {
     let (rows, outputs) = (targets.rows(), targets.outputs());
-    ensure!(intercepts.len() == outputs, "{outputs} outputs need as many intercepts, got {intercepts:?}");
+    ensure!(
+        intercepts.len() == outputs,
+        "{outputs} outputs need as many intercepts, got {intercepts:?}"
+    );
     let mut margins = zeroed_matrix(rows, outputs)?;
     margins.chunks_mut(rows.max(1)).zip(intercepts).for_each(|(margins, &i)| margins.fill(i));
     Ok(margins)
@@ -47,7 +50,12 @@ pub(crate) fn initial_margins(intercepts: &[f64], targets: &Targets) -> Result<V
 
 impl Trainer {
     /// Starts a fit from one intercept for each output.
-    pub fn new(bins: Arc<Bins>, targets: Arc<Targets>, intercepts: &[f64], params: Params) -> Result<Self> {
+    pub fn new(
+        bins: Arc<Bins>,
+        targets: Arc<Targets>,
+        intercepts: &[f64],
+        params: Params,
+    ) -> Result<Self> {
         let (rows, labels) = (bins.rows, targets.rows());
         ensure!(rows == labels, "X has {rows} rows but y has {labels}");
         Ok(Self {
@@ -65,7 +73,8 @@ impl Trainer {
 
     /// A rough estimate of the nanoseconds that a round takes.
     pub fn work(&self) -> usize {
-        self.targets.outputs() * (8 * Finder::work(&self.bins, self.bins.rows) + 10 * self.bins.rows)
+        self.targets.outputs()
+            * (8 * Finder::work(&self.bins, self.bins.rows) + 10 * self.bins.rows)
     }
 
     /// Adds one round: a tree for each output. Returns those trees.
@@ -92,7 +101,8 @@ impl Trainer {
         let work = self.work();
         let round = self.trees.len() / self.targets.outputs();
         let key = Key::new(self.params.random_state).child(round as u64);
-        let ground = Ground { bins: &self.bins, params: &self.params, spares: &self.spares, threads };
+        let ground =
+            Ground { bins: &self.bins, params: &self.params, spares: &self.spares, threads };
         let margins = Arc::make_mut(&mut self.margins).chunks_mut(self.bins.rows);
         let outputs = self.gradients.outputs().zip(margins).zip(0..);
         threads.map(work, outputs, |((gradients, margins), output)| {

@@ -45,21 +45,24 @@ impl Validation {
             Ok((forest.keys(rows)?, machine, vec![ExactSum::default(); count]))
         };
         let blocks = row_blocks(&mut self.margins, rows, BLOCK_ROWS);
-        let parts = threads.fold(work, blocks, start, |(keys, machine, sums), (first, mut margins)| {
-            forest.load(matrix, first, margins[0].len(), keys);
-            forest.add_to(keys, &mut margins);
-            let margins: Vec<&[f64]> = margins.into_iter().map(|margins| &*margins).collect();
-            machine.run(&margins, Some((targets, first)), |block| {
-                for (metric, sum) in sums.iter_mut().enumerate() {
-                    let losses = block.result(metric, 0).iter().zip(first + block.start..);
-                    losses.for_each(|(loss, row)| sum.add(loss * targets.weight(row)));
-                }
-            });
-            Ok(())
-        })?;
+        let parts =
+            threads.fold(work, blocks, start, |(keys, machine, sums), (first, mut margins)| {
+                forest.load(matrix, first, margins[0].len(), keys);
+                forest.add_to(keys, &mut margins);
+                let margins: Vec<&[f64]> = margins.into_iter().map(|margins| &*margins).collect();
+                machine.run(&margins, Some((targets, first)), |block| {
+                    for (metric, sum) in sums.iter_mut().enumerate() {
+                        let losses = block.result(metric, 0).iter().zip(first + block.start..);
+                        losses.for_each(|(loss, row)| sum.add(loss * targets.weight(row)));
+                    }
+                });
+                Ok(())
+            })?;
         let mean = |metric: usize| {
             let mut sum = ExactSum::default();
-            parts.iter().for_each(|(.., sums)| sum.merge(&sums[metric]));
+            for (.., sums) in &parts {
+                sum.merge(&sums[metric]);
+            }
             sum.value() / targets.total_weight()
         };
         Ok((0..count).map(mean).collect())

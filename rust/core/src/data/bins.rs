@@ -39,7 +39,10 @@ pub struct Bins {
 impl Bins {
     /// At most `max_bin` quantile bins for each feature, for [`TreeMethod::Hist`].
     pub fn quantiles(matrix: &Matrix, max_bin: usize, threads: &Threads) -> Result<Self> {
-        ensure!((2..=BYTE_BINS).contains(&max_bin), "max_bin must be 2 to {BYTE_BINS}, got {max_bin}");
+        ensure!(
+            (2..=BYTE_BINS).contains(&max_bin),
+            "max_bin must be 2 to {BYTE_BINS}, got {max_bin}"
+        );
         let rows = checked_rows(matrix)?;
         let cuts = survey(matrix, max_bin, threads, |survey| Cuts::quantiles(survey, max_bin))?;
         let varying: Vec<usize> = (0..cuts.len()).filter(|&f| cuts[f].bins() > 1).collect();
@@ -62,19 +65,12 @@ impl Bins {
         Ok(Self { method: TreeMethod::Exact, rows, cuts, panels })
     }
 
-    /// The number of values in the table.
-    pub fn cells(&self) -> usize {
-        self.rows * self.cuts.len()
-    }
-
     /// Applies a rule to binned rows, as prediction would to their values.
     pub(crate) fn router(&self, rule: &Rule) -> Router<'_> {
         let feature = rule.feature as usize;
         let panel = &self.panels[self.panels.partition_point(|p| p.features()[0] <= feature) - 1];
         let column = match panel {
-            Panel::Bytes(panel) => {
-                panel.column(panel.features.partition_point(|&f| f < feature))
-            }
+            Panel::Bytes(panel) => panel.column(panel.features.partition_point(|&f| f < feature)),
             Panel::Sorted(column) => BinColumn::Words(&column.bins),
         };
         let cuts = &self.cuts[feature];

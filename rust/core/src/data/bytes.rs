@@ -23,7 +23,12 @@ impl BytePanel {
     /// two sibling histograms stay in the L2 cache.
     pub const WIDTH: usize = MOST_COLUMNS;
 
-    pub fn new(matrix: &Matrix, features: &[usize], cuts: &[Cuts], threads: &Threads) -> Result<Self> {
+    pub fn new(
+        matrix: &Matrix,
+        features: &[usize],
+        cuts: &[Cuts],
+        threads: &Threads,
+    ) -> Result<Self> {
         let (rows, stride) = (matrix.rows(), stride(features.len()));
         let tables: Vec<_> = features.iter().map(|&f| SearchTable::new(&cuts[f].edges)).collect();
         let mut by_column = zeroed(rows * features.len() + (1 << 16))?;

@@ -73,3 +73,37 @@ pub fn midpoint(low: f64, high: f64) -> f64 {
     let middle = low.max(f64::MIN).midpoint(high.min(f64::MAX));
     if low < middle { middle } else { high }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::tests::seeded())]
+
+        #[test]
+        fn every_bin_is_used_and_no_more(
+            counts in prop::collection::vec(prop_oneof![0..4u32, 0..5000u32], 1..400),
+            bins in 2..=256usize,
+        ) {
+            let counts: Vec<_> = counts.into_iter().map(|count| (0.0, count)).collect();
+            prop_assert_eq!(bin_starts(&counts, bins).len() + 1, bins.min(counts.len()));
+        }
+
+        #[test]
+        fn a_midpoint_separates(a in prop::num::f64::ANY, b in prop::num::f64::ANY) {
+            for (low, high) in [(a, b), (a, a.next_up())].into_iter().filter(|(a, b)| a < b) {
+                prop_assert!(low < midpoint(low, high) && midpoint(low, high) <= high);
+            }
+        }
+    }
+
+    #[test]
+    fn a_common_value_leaves_the_other_bins_equal() {
+        let mut counts = vec![(0.0, 1); 901];
+        counts[300].1 = 1_000_000;
+        assert_eq!(bin_starts(&counts, 10), [100, 200, 300, 301, 401, 501, 601, 701, 801]);
+    }
+}

@@ -47,7 +47,12 @@ impl<'a> Matrix<'a> {
     }
 
     /// Fills `out` with a feature's values in the given rows.
-    pub(crate) fn gather(&self, feature: usize, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
+    pub(crate) fn gather(
+        &self,
+        feature: usize,
+        rows: impl Iterator<Item = usize>,
+        out: &mut [f64],
+    ) {
         match self.values {
             Values::F32(values) => self.gather_from(values.column(feature), rows, out),
             Values::F64(values) => self.gather_from(values.column(feature), rows, out),

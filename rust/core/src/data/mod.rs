@@ -15,7 +15,7 @@ pub use bytes::BytePanel;
 pub use cuts::{Cuts, midpoint};
 pub use matrix::{Matrix, Values, order_key};
 pub use router::Router;
-pub use rows::{Role, Rows, Run};
+pub use rows::{Role, RowBatch, Rows, Run};
 pub use sorted::{Entry, SortedColumn};
 pub use targets::Targets;
 

@@ -29,7 +29,7 @@ impl Router<'_> {
     }
 
     /// The rows that go left, and the others.
-    pub fn split<'a>(self, run: Run<'a>) -> [Run<'a>; 2] {
+    pub fn split(self, run: Run<'_>) -> [Run<'_>; 2] {
         let base = run.base as usize;
         if let BinColumn::Bytes(bins) = self.column {
             let left_bins = self.first_left as u8..=(self.first_left + self.lefts - 1) as u8;

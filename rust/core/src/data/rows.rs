@@ -58,9 +58,9 @@ impl<'a> Run<'a> {
             static SPARE: RefCell<Vec<u16>> = RefCell::new(vec![0; Run::MOST_ROWS]);
         }
         let Self { base, role, offsets } = self;
-        let lefts = SPARE.with_borrow_mut(|spare| {
-            vectorized!(simd => partition_by_key(simd, offsets, spare, key, left_keys))
-        });
+        let lefts = SPARE.with_borrow_mut(
+            |spare| vectorized!(simd => partition_by_key(simd, offsets, spare, key, left_keys)),
+        );
         <[_; 2]>::from(offsets.split_at_mut(lefts)).map(|offsets| Self { base, role, offsets })
     }
 }
@@ -94,21 +94,48 @@ impl<'a> Rows<'a> {
         Ok([Self::new(left), Self::new(right)])
     }
 
-    /// The numbers of the rows with the given role, in lists of at most `len`.
-    pub fn batches(&self, role: Role, len: usize) -> impl Iterator<Item = Vec<u32>> + Send {
-        let mut runs = self.runs.iter().filter(move |run| run.role == role);
-        let (mut base, mut pending): (u32, &[u16]) = (0, &[]);
-        std::iter::from_fn(move || {
-            let mut batch = Vec::new();
-            while batch.len() < len {
-                if pending.is_empty() {
-                    let Some(run) = runs.next() else { break };
-                    (base, pending) = (run.base, &*run.offsets);
+    /// The sampled rows, in batches of one role and of at most `most` rows.
+    ///
+    /// A batch is closed at the end of a shard once it has `least` rows.
+    pub fn batches(&self, least: usize, most: usize) -> Vec<RowBatch<'_>> {
+        let mut batches: Vec<RowBatch> = Vec::new();
+        for role in [Role::Packed, Role::Wide] {
+            for run in self.runs.iter().filter(|run| run.role == role) {
+                let even_len = run.offsets.len().div_ceil(run.offsets.len().div_ceil(most));
+                for piece in run.offsets.chunks(even_len) {
+                    match batches.last_mut() {
+                        Some(open)
+                            if open.role == role && open.len < least.min(most - piece.len()) =>
+                        {
+                            open.len += piece.len();
+                            open.pieces.push((run.base, piece));
+                        }
+                        _ => batches.push(RowBatch {
+                            role,
+                            len: piece.len(),
+                            pieces: vec![(run.base, piece)],
+                        }),
+                    }
                 }
-                let taken = pending.split_off(..pending.len().min(len - batch.len()))?;
-                batch.extend(taken.iter().map(move |&offset| base + u32::from(offset)));
             }
-            (!batch.is_empty()).then_some(batch)
-        })
+        }
+        batches
+    }
+}
+
+/// Rows that one thread adds to a histogram in one go.
+pub struct RowBatch<'a> {
+    pub role: Role,
+    pub len: usize,
+    pieces: Vec<(u32, &'a [u16])>,
+}
+
+impl RowBatch<'_> {
+    pub fn numbers(&self) -> Vec<u32> {
+        let mut numbers = Vec::with_capacity(self.len);
+        vectorized!(for &(base, offsets) in &self.pieces {
+            numbers.extend(offsets.iter().map(|&offset| base + u32::from(offset)));
+        });
+        numbers
     }
 }

@@ -90,7 +90,8 @@ fn add_rarities(
 impl Survey {
     /// Finds a value's position in `counts`; `None` if there are too many for one bin each.
     fn table(&self, max_bin: usize) -> Option<SearchTable> {
-        let after_first = || self.counts.iter().skip(1).map(|&(value, _)| value).collect::<Vec<_>>();
+        let after_first =
+            || self.counts.iter().skip(1).map(|&(value, _)| value).collect::<Vec<_>>();
         (self.counts.len() <= max_bin).then(|| SearchTable::new(&after_first()))
     }
 

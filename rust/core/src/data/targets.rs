@@ -2,10 +2,10 @@
 
 use ndarray::ArrayView1;
 
+use crate::Result;
 use crate::error::ensure;
 use crate::gradient::ExactSum;
 use crate::kernels::memory::{collect, prefetch_range};
-use crate::Result;
 
 /// Each row's label and weight. With several outputs, a label is the number of a class.
 #[derive(Debug)]

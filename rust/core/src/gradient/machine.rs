@@ -33,7 +33,8 @@ impl Block<'_> {
     #[inline(always)]
     pub fn result(&self, result: usize, output: usize) -> &[f64] {
         let Machine { program, outputs, registers, block_rows } = self.machine;
-        &registers[program.results[result] * outputs * block_rows + output * self.rows..][..self.rows]
+        &registers[program.results[result] * outputs * block_rows + output * self.rows..]
+            [..self.rows]
     }
 }
 
@@ -42,7 +43,8 @@ impl<'a> Machine<'a> {
     pub fn new(program: &'a Program, outputs: usize, rows: usize) -> Result<Self> {
         let block_rows = (BLOCK_VALUES / outputs).max(LEAST_BLOCK_ROWS).min(rows.max(1));
         let mut registers = zeroed_matrix(program.steps.len(), outputs * block_rows)?;
-        for (step, register) in program.steps.iter().zip(registers.chunks_mut(outputs * block_rows)) {
+        for (step, register) in program.steps.iter().zip(registers.chunks_mut(outputs * block_rows))
+        {
             if let Step::Constant(value) = *step {
                 register.fill(value);
             }
@@ -70,7 +72,12 @@ impl<'a> Machine<'a> {
         let (stride, len) = (self.outputs * self.block_rows, self.outputs * inputs.rows);
         vectorized!(for (position, &step) in self.program.steps.iter().enumerate() {
             let (earlier, later) = self.registers.split_at_mut(position * stride);
-            run_step(step, |operand| &earlier[operand * stride..][..len], inputs, &mut later[..len]);
+            run_step(
+                step,
+                |operand| &earlier[operand * stride..][..len],
+                inputs,
+                &mut later[..len],
+            );
         });
     }
 }
@@ -171,10 +178,10 @@ fn across_outputs(out: &mut [f64], a: &[f64], rows: usize, combine: impl Fn(f64,
 
 #[inline(always)]
 fn argmax(out: &mut [f64], a: &[f64], rows: usize) {
-    for row in 0..rows {
+    for (row, out) in out[..rows].iter_mut().enumerate() {
         let later = (row + rows..a.len()).step_by(rows);
         let best = later.fold(row, |best, i| if a[i] > a[best] { i } else { best });
-        out[row] = (best / rows) as f64;
+        *out = (best / rows) as f64;
     }
     repeat_first_output(out, rows);
 }

@@ -8,6 +8,8 @@ mod pair;
 mod program;
 mod rounded;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use exact_sum::ExactSum;
 pub use grid::Grid;
@@ -15,5 +17,5 @@ pub use machine::Machine;
 pub use packing::{Packed, Packing};
 pub use pair::Pair;
 pub use program::Program;
-pub use rounded::Rounded;
+pub use rounded::{Limb, Rounded};
 pub use table::Gradients;

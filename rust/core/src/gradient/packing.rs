@@ -4,12 +4,14 @@
 //! or so small that it would be blurred, is not packed, and is summed at full width instead. So
 //! the choice of grid decides how fast a tree grows, but no row is rounded away.
 
+use std::convert::identity;
 use std::ops::AddAssign;
 
-use bytemuck::Zeroable;
+use bytemuck::{Zeroable, cast};
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x2, u32x4, u64x2};
 
 use super::{Grid, Pair};
-use crate::kernels::math::ROUNDER;
 use crate::kernels::vectorized;
 use crate::random::spread_sample;
 
@@ -61,28 +63,66 @@ impl Packing {
         Self { grid, rows: pairs.len(), damping }
     }
 
-    /// Packs each pair, or marks it [`Packed::UNFIT`].
-    pub fn pack(&self, pairs: &[Pair], packed: &mut [Packed]) {
+    /// Packs each pair, or marks it [`Packed::UNFIT`]. Returns whether all of them fit.
+    pub fn pack(&self, pairs: &[Pair], packed: &mut [Packed]) -> bool {
+        vectorized!(self.pack_all(pairs, packed))
+    }
+
+    #[inline(always)]
+    fn pack_all(self, pairs: &[Pair], packed: &mut [Packed]) -> bool {
         let Grid { step, rounder } = self.grid;
         let most = Pair { g: MOST_STEPS * step.g, h: MOST_STEPS * step.h };
         let is_blurred = self.grid.blur_test(self.rows, self.damping);
-        vectorized!(for (packed, &pair) in packed.iter_mut().zip(pairs) {
+        let mut any_unfit = 0;
+        for (packed, &pair) in packed.iter_mut().zip(pairs) {
             // Adding the rounder leaves the number of steps in the low bits.
             let Pair { g, h } = pair + rounder;
             let halves = (g.to_bits() << 32) | (h.to_bits() & 0xffff_ffff);
-            let fits = (pair.g.abs() <= most.g) & (pair.h <= most.h) & !is_blurred(pair);
-            *packed = if fits { Packed(halves) } else { Packed::UNFIT };
-        });
+            let is_unfit = (pair.g.abs() > most.g) | (pair.h > most.h) | is_blurred(pair);
+            let unfit = u64::from(is_unfit) * Packed::UNFIT.0;
+            *packed = Packed(halves | unfit);
+            any_unfit |= unfit;
+        }
+        any_unfit == 0
     }
 
-    /// The pair that a sum of packed rows stands for.
+    /// Adds each packed sum to its wide one, and clears it.
+    pub fn move_into(&self, packed: &mut [Packed], wide: &mut [Pair]) {
+        vectorized!(simd => self.unpack(simd, packed, wide, identity, #[inline(always)] |old, new| old + new));
+    }
+
+    /// Overwrites `wide` with the running sums of `packed`, and clears that.
+    pub fn move_running_sums(&self, packed: &mut [Packed], wide: &mut [Pair]) {
+        let mut sum = Packed::ZERO;
+        let run = move |cell| {
+            sum += cell;
+            sum
+        };
+        vectorized!(simd => self.unpack(simd, packed, wide, run, #[inline(always)] |_, new| new));
+    }
+
     #[inline(always)]
-    pub fn unpack(&self, sum: Packed) -> Pair {
-        const SIGN: u64 = 1 << 31;
-        // A half placed in the rounder's low bits becomes a float without a conversion.
-        let lift = |half: u64| f64::from_bits(ROUNDER.to_bits() | half);
-        let g = lift((sum.0 >> 32) ^ SIGN) - lift(SIGN);
-        let h = lift(sum.0 & 0xffff_ffff) - ROUNDER;
-        Pair { g: g * self.grid.step.g, h: h * self.grid.step.h }
+    fn unpack<S: Simd>(
+        &self,
+        simd: S,
+        packed: &mut [Packed],
+        wide: &mut [Pair],
+        mut prepare: impl FnMut(Packed) -> Packed,
+        merge: impl Fn(f64x2<S>, f64x2<S>) -> f64x2<S>,
+    ) {
+        // A half is spliced into the low bits of a rounder, which makes it a float of the right
+        // scale with no conversion. The gradient is first made positive by adding a bias.
+        const BIAS: u32 = 1 << 31;
+        let [_, g, _, h]: [u32; 4] = cast(self.grid.rounder);
+        let rounders = u32x4::load_array(simd, [g, h, 0, 0]);
+        let zero: f64x2<S> = u32x4::load_array(simd, [BIAS, g, 0, h]).bitcast();
+        let packed = &mut packed[..wide.len()];
+        for (wide, &packed) in wide.iter_mut().zip(&*packed) {
+            let halves =
+                u64x2::load_array(simd, [prepare(packed).0.rotate_left(32) ^ u64::from(BIAS), 0]);
+            let new = halves.bitcast::<u32x4<S>>().zip_low(rounders).bitcast::<f64x2<S>>() - zero;
+            *wide = cast(merge(f64x2::load_array(simd, cast(*wide)), new).to_array());
+        }
+        packed.fill(Packed::ZERO);
     }
 }

@@ -41,16 +41,21 @@ pub enum Step {
 
 impl Step {
     fn last_operand(self) -> Option<Operand> {
-        use Step::{
-            Absolute, Add, Argmax, Constant, Divide, Equal, Exp, Label, Less, Log, Margin, Max,
-            Maximum, Minimum, Multiply, Negative, Sqrt, Subtract, Sum, Where,
-        };
+        #[allow(clippy::enum_glob_use)]
+        use Step::*;
         match self {
             Label | Margin | Constant(_) => None,
-            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) => Some(a),
-            Max(a) | Sum(a) | Argmax(a) => Some(a),
-            Add(a, b) | Subtract(a, b) | Multiply(a, b) | Divide(a, b) => Some(a.max(b)),
-            Minimum(a, b) | Maximum(a, b) | Less(a, b) | Equal(a, b) => Some(a.max(b)),
+            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a) => {
+                Some(a)
+            }
+            Add(a, b)
+            | Subtract(a, b)
+            | Multiply(a, b)
+            | Divide(a, b)
+            | Minimum(a, b)
+            | Maximum(a, b)
+            | Less(a, b)
+            | Equal(a, b) => Some(a.max(b)),
             Where(a, b, c) => Some(a.max(b).max(c)),
         }
     }

@@ -1,52 +1,56 @@
 //! One tree's gradients, in the cheapest form that keeps their digits.
 //!
-//! There are three forms. Most rows of a large table are packed. The others, and all rows of a
-//! small table, are summed on one wide grid. And if even that would blur many rows, as when weights
-//! span twelve orders of magnitude, each node gets a wide grid of its own.
+//! Most rows of a large table are packed. The others, and all rows of a small table, are summed on
+//! a wide grid. If even that would blur many rows, as when weights span twelve orders of magnitude,
+//! what it rounds off is summed apart on a finer grid, and so on: like the limbs of a long integer.
+
+use std::borrow::Cow;
 
 use super::{Grid, Packed, Packing, Pair};
+use crate::Result;
 use crate::data::{Role, Rows};
+use crate::kernels::memory::collect;
 
 /// By chance a few gradients are always near zero. One row in this many may be blurred.
 const ROWS_PER_BLURRED: usize = 1024;
+/// For a million rows, these reach 38 orders of magnitude below the largest.
+const MOST_LIMBS: usize = 4;
 
-#[derive(Clone, Copy)]
+/// A value for each row, to be rounded to a grid as it is added.
+pub struct Limb<'a> {
+    pub pairs: Cow<'a, [Pair]>,
+    pub grid: Grid,
+}
+
 pub struct Rounded<'a> {
-    /// Each row's pair, not yet rounded.
-    pub pairs: &'a [Pair],
     /// Each row's packed pair, for the rows whose role is [`Role::Packed`].
     pub packed: Option<(Packing, &'a [Packed])>,
-    /// The wide grid of the whole tree, or `None` if each node has its own.
-    pub shared_grid: Option<Grid>,
+    /// The pairs themselves, and then what each limb leaves over. Nearly always there is just one.
+    pub limbs: Vec<Limb<'a>>,
 }
 
 impl<'a> Rounded<'a> {
-    /// Uses `wide` for the whole tree, unless it is too coarse; then makes every row wide.
     pub fn new(
         pairs: &'a [Pair],
         packed: Option<(Packing, &'a [Packed])>,
-        wide: Grid,
+        mut grid: Grid,
         damping: f64,
-        root: &mut Rows,
-    ) -> Self {
-        let is_blurred = wide.blur_test(pairs.len(), damping);
-        // A packed row is sharp on its own grid, so it is on this finer one.
-        let wide_runs = root.runs.iter().filter(|run| run.role == Role::Wide);
-        let blurred = wide_runs.map(|run| run.rows().filter(|&row| is_blurred(pairs[row])).count());
-        if blurred.sum::<usize>() <= pairs.len() / ROWS_PER_BLURRED {
-            return Self { pairs, packed, shared_grid: Some(wide) };
+        root: &Rows,
+    ) -> Result<Self> {
+        let is_too_coarse = |grid: Grid| {
+            let is_blurred = grid.blur_test(pairs.len(), damping);
+            // A packed row is sharp on its own grid, so it is on any finer one.
+            let wide = root.runs.iter().filter(|run| run.role == Role::Wide);
+            let blurred = wide.map(|run| run.rows().filter(|&row| is_blurred(pairs[row])).count());
+            blurred.sum::<usize>() > pairs.len() / ROWS_PER_BLURRED
+        };
+        let mut limbs = vec![Limb { pairs: pairs.into(), grid }];
+        while limbs.len() < MOST_LIMBS && is_too_coarse(grid) {
+            let rest = limbs[limbs.len() - 1].pairs.iter().map(|&pair| pair - grid.round(pair));
+            let rest = collect(pairs.len(), rest)?;
+            grid = Grid::wide(grid.step, pairs.len());
+            limbs.push(Limb { pairs: rest.into(), grid });
         }
-        for run in root.runs.iter_mut().filter(|run| run.role == Role::Packed) {
-            run.role = Role::Wide;
-        }
-        Self { pairs, packed: None, shared_grid: None }
-    }
-
-    /// The wide grid for a node's sums.
-    pub fn grid(&self, rows: &Rows) -> Grid {
-        self.shared_grid.unwrap_or_else(|| {
-            let pairs = rows.sampled().flat_map(|run| run.rows().map(|row| self.pairs[row]));
-            Grid::wide(pairs.fold(Pair::ZERO, Pair::largest), rows.count())
-        })
+        Ok(Self { packed, limbs })
     }
 }

@@ -43,20 +43,22 @@ impl Gradients {
         let (rows, outputs) = (self.rows, targets.outputs());
         let start = || Ok((Machine::new(objective, outputs, rows)?, vec![Pair::ZERO; outputs]));
         let tasks = row_blocks(&mut self.pairs, rows, TASK_ROWS);
-        let parts = threads.fold(3 * margins.len(), tasks, start, |state, (first, mut pairs)| {
-            let (machine, largest) = state;
-            let len = pairs[0].len();
-            let margins: Vec<_> = margins.chunks(rows).map(|all| &all[first..][..len]).collect();
-            machine.run(&margins, Some((targets, first)), |block| {
-                let weights = targets.weights().map(|weights| &weights[first + block.start..]);
-                for (output, pairs) in pairs.iter_mut().enumerate() {
-                    let (g, h) = (block.result(0, output), block.result(1, output));
-                    let found = store(g, h, weights, &mut pairs[block.start..]);
-                    largest[output] = largest[output].largest(found);
-                }
-            });
-            Ok(())
-        })?;
+        let parts =
+            threads.fold(3 * margins.len(), tasks, start, |state, (first, mut pairs)| {
+                let (machine, largest) = state;
+                let len = pairs[0].len();
+                let margins: Vec<_> =
+                    margins.chunks(rows).map(|all| &all[first..][..len]).collect();
+                machine.run(&margins, Some((targets, first)), |block| {
+                    let weights = targets.weights().map(|weights| &weights[first + block.start..]);
+                    for (output, pairs) in pairs.iter_mut().enumerate() {
+                        let (g, h) = (block.result(0, output), block.result(1, output));
+                        let found = store(g, h, weights, &mut pairs[block.start..]);
+                        largest[output] = largest[output].largest(found);
+                    }
+                });
+                Ok(())
+            })?;
         for (output, largest) in self.largest.iter_mut().enumerate() {
             *largest = parts.iter().fold(Pair::ZERO, |all, (_, part)| all.largest(part[output]));
         }
@@ -65,7 +67,12 @@ impl Gradients {
 
     /// Takes the caller's own derivatives, each with a row for each row and a column for each
     /// output.
-    pub fn supply(&mut self, g: ArrayView2<f64>, h: ArrayView2<f64>, targets: &Targets) -> Result<()> {
+    pub fn supply(
+        &mut self,
+        g: ArrayView2<f64>,
+        h: ArrayView2<f64>,
+        targets: &Targets,
+    ) -> Result<()> {
         let (shape, found) = ((self.rows, targets.outputs()), (g.dim(), h.dim()));
         ensure!(found == (shape, shape), "derivatives must have shape {shape:?}, got {found:?}");
         for (output, pairs) in self.pairs.chunks_mut(self.rows).enumerate() {
@@ -104,7 +111,12 @@ fn store(g: &[f64], h: &[f64], weights: Option<&[f64]>, pairs: &mut [Pair]) -> P
 }
 
 #[inline(always)]
-fn store_weighted(g: &[f64], h: &[f64], weights: impl Iterator<Item = f64>, pairs: &mut [Pair]) -> Pair {
+fn store_weighted(
+    g: &[f64],
+    h: &[f64],
+    weights: impl Iterator<Item = f64>,
+    pairs: &mut [Pair],
+) -> Pair {
     // This is `Pair::largest`, kept in integers so that the loop vectorises.
     let (mut most_g, mut most_h) = (0, 0);
     for (((pair, &g), &h), weight) in pairs.iter_mut().zip(g).zip(h).zip(weights) {

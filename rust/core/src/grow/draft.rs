@@ -78,10 +78,11 @@ impl<'a> Draft<'a> {
                 Kind::Leaf { value: 0.0 }
             });
         }
-        let tips = self.nodes.drain(..).enumerate().filter_map(|(id, DraftNode { branch, rows })| {
-            let first_leaf = leaf_numbers[branch.map_or(id, |branch| branch.left)];
-            Some(Tip { first_leaf, rule: branch.map(|branch| branch.rule), rows: rows? })
-        });
+        let tips =
+            self.nodes.drain(..).enumerate().filter_map(|(id, DraftNode { branch, rows })| {
+                let first_leaf = leaf_numbers[branch.map_or(id, |branch| branch.left)];
+                Some(Tip { first_leaf, rule: branch.map(|branch| branch.rule), rows: rows? })
+            });
         (Shape(kinds), tips.collect())
     }
 }
@@ -91,7 +92,10 @@ pub struct Shape(Vec<Kind>);
 
 impl Shape {
     /// The tree, given each leaf's value and cover.
-    pub fn with_leaves(self, mut leaves: impl DoubleEndedIterator<Item = (f64, f64)>) -> Result<Tree> {
+    pub fn with_leaves(
+        self,
+        mut leaves: impl DoubleEndedIterator<Item = (f64, f64)>,
+    ) -> Result<Tree> {
         let mut nodes: Vec<_> = self.0.into_iter().map(|kind| Node { kind, cover: 0.0 }).collect();
         for id in (0..nodes.len()).rev() {
             if let Kind::Branch { left, .. } = nodes[id].kind {

@@ -74,12 +74,12 @@ impl<'a> Grower<'a, '_> {
         let place = Place { id: Draft::ROOT, depth: 0, key: draws.root() };
         let allowed = draws.node_features(place.depth, place.key);
         let work = 2 * Finder::work(context.bins, rows.count());
-        let panels = context.threads.map(work, context.bins.panels.iter(), |panel| {
-            let finder = Finder::for_root(panel, &draws.tree_features, &rows, context)?;
-            finder.map(|finder| finder.best_split(&allowed, context).map(|best| (finder, best))).transpose()
+        let panels = context.threads.map(work, context.scopes.iter(), |scope| {
+            let finder = Finder::for_root(scope, &rows, context)?;
+            finder.best_split(&allowed, context).map(|best| (finder, best))
         })?;
         let mut search = Search::default();
-        search.extend(panels.into_iter().flatten());
+        search.extend(panels);
         Ok(self.open_or_close(place, rows, search))
     }
 

@@ -6,7 +6,7 @@
 
 use super::root::shard_rows;
 use crate::data::{Role, Rows};
-use crate::gradient::{Grid, Pair, Rounded};
+use crate::gradient::{Limb, Pair, Rounded};
 use crate::model::Rule;
 use crate::{Bins, Result, Threads};
 
@@ -53,16 +53,15 @@ impl<'a> Assignment<'a> {
     }
 
     /// Each leaf's sum, at full width even if the splits were found on packed gradients.
-    pub fn sums(&self, gradients: Rounded, threads: &Threads) -> Result<Vec<Pair>> {
-        let (pairs, add) = (gradients.pairs, |a, b| a + b);
-        let by_slot = if let Some(grid) = gradients.shared_grid {
-            self.reduce(pairs, move |_, pair| grid.round(pair), add, threads)?
-        } else {
-            let largest = self.reduce(pairs, |_, pair| pair, Pair::largest, threads)?;
-            let grids: Vec<_> = largest.into_iter().map(|l| Grid::wide(l, pairs.len())).collect();
-            self.reduce(pairs, |slot, pair| grids[slot].round(pair), add, threads)?
-        };
-        Ok(by_slot.into_iter().step_by(2).collect())
+    pub fn sums(&self, gradients: &Rounded, threads: &Threads) -> Result<Vec<Pair>> {
+        let mut sums = vec![Pair::ZERO; self.leaves];
+        for limb in &gradients.limbs {
+            let parts = self.sums_by_slot(limb, threads)?;
+            for (leaf, sum) in sums.iter_mut().enumerate() {
+                *sum += parts.iter().fold(Pair::ZERO, |sum, part| sum + part[2 * leaf]);
+            }
+        }
+        Ok(sums)
     }
 
     pub fn add_to(&self, margins: &mut [f64], values: &[f64], threads: &Threads) -> Result<()> {
@@ -77,26 +76,17 @@ impl<'a> Assignment<'a> {
         Ok(())
     }
 
-    /// For each slot, `combine` over what `term` makes of its rows' pairs.
-    fn reduce(
-        &self,
-        pairs: &[Pair],
-        term: impl Fn(usize, Pair) -> Pair + Copy + Sync,
-        combine: impl Fn(Pair, Pair) -> Pair + Sync,
-        threads: &Threads,
-    ) -> Result<Vec<Pair>> {
-        let len = shard_rows(pairs.len(), threads);
-        let shards = self.slots.chunks(len).zip(pairs.chunks(len));
+    /// Each thread's share of each slot's sum.
+    fn sums_by_slot(&self, limb: &Limb, threads: &Threads) -> Result<Vec<Vec<Pair>>> {
+        let len = shard_rows(self.slots.len(), threads);
+        let shards = self.slots.chunks(len).zip(limb.pairs.chunks(len));
         let start = || Ok(vec![Pair::ZERO; 2 * self.leaves]);
-        let parts = threads.fold(pairs.len(), shards, start, |results, (slots, pairs)| {
-            let (results, term) = (results.as_mut_slice(), term);
+        threads.fold(self.slots.len(), shards, start, |sums, (slots, pairs)| {
+            let (sums, grid) = (sums.as_mut_slice(), limb.grid);
             for (&slot, &pair) in slots.iter().zip(pairs) {
-                let slot = slot as usize;
-                results[slot] = combine(results[slot], term(slot, pair));
+                sums[slot as usize] += grid.round(pair);
             }
             Ok(())
-        })?;
-        let merged = |slot: usize| parts.iter().map(|part| part[slot]).fold(Pair::ZERO, &combine);
-        Ok((0..2 * self.leaves).map(merged).collect())
+        })
     }
 }

@@ -10,7 +10,7 @@ use crate::data::Bins;
 use crate::gradient::Pair;
 use crate::kernels::memory::zeroed;
 use crate::random::Key;
-use crate::split::{Context, Regularization, Spares};
+use crate::split::{Context, Regularization, Scope, Spares};
 use crate::{Params, Result, Threads, Tree, TreeMethod};
 
 /// The memory that growing a tree takes for each row, kept from one tree to the next.
@@ -47,7 +47,9 @@ impl Ground<'_> {
         let draws = sampling::Draws::new(params, bins.cuts.len(), key);
         let Workspace { root, slots } = workspace;
         let (gradients, rows) = root.start(pairs, largest, &draws, self)?;
-        let context = Context { bins, gradients, regularization, spares, threads };
+        let scopes = &Scope::all(bins, &draws.tree_features);
+        let context =
+            Context { bins, scopes, gradients: &gradients, regularization, spares, threads };
 
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
         let is_exact = bins.method == TreeMethod::Exact;
@@ -59,7 +61,7 @@ impl Ground<'_> {
 
         let (shape, tips) = draft.finish();
         let leaves = leaves::Assignment::new(&tips, bins, slots, threads)?;
-        let sums = leaves.sums(gradients, threads)?;
+        let sums = leaves.sums(&gradients, threads)?;
         let value = |&sum| params.learning_rate * regularization.weight(sum);
         let values: Vec<f64> = sums.iter().map(value).collect();
         leaves.add_to(margins, &values, threads)?;

@@ -35,7 +35,8 @@ impl Root {
     ) -> Result<(Rounded<'a>, Rows<'a>)> {
         let damping = Regularization::new(ground.params).damping();
         let wide = Grid::wide(largest, pairs.len());
-        let packing = (!self.packed.is_empty()).then(|| Packing::new(pairs, largest, wide, damping));
+        let packing =
+            (!self.packed.is_empty()).then(|| Packing::new(pairs, largest, wide, damping));
 
         let len = shard_rows(pairs.len(), ground.threads);
         let mut packed_shards = self.packed.chunks_mut(len);
@@ -45,23 +46,27 @@ impl Root {
             let mut runs = Vec::new();
             let mut rest = Run::whole_shard(base, Role::Wide, offsets);
             if let Some(is_sampled) = draws.rows() {
-                let [sampled, unsampled] = rest.split(|offset| is_sampled(base + usize::from(offset)));
+                let [sampled, unsampled] =
+                    rest.split(|offset| is_sampled(base + usize::from(offset)));
                 runs.push(Run { role: Role::Unsampled, ..unsampled });
                 rest = sampled;
             }
             if let Some((packing, packed)) = packing.zip(packed) {
-                packing.pack(&pairs[base..], packed);
-                let [fit, unfit] = rest.split(|offset| packed[usize::from(offset)] != Packed::UNFIT);
-                runs.push(Run { role: Role::Packed, ..fit });
-                rest = unfit;
+                if !packing.pack(&pairs[base..], packed) {
+                    let [unfit, fit] =
+                        rest.split(|offset| packed[usize::from(offset)] == Packed::UNFIT);
+                    runs.push(unfit);
+                    rest = fit;
+                }
+                rest.role = Role::Packed;
             }
             runs.push(rest);
             Ok(runs)
         })?;
 
-        let mut rows = Rows::new(runs.into_iter().flatten());
+        let rows = Rows::new(runs.into_iter().flatten());
         let packed = packing.map(|packing| (packing, &*self.packed));
-        Ok((Rounded::new(pairs, packed, wide, damping, &mut rows), rows))
+        Ok((Rounded::new(pairs, packed, wide, damping, &rows)?, rows))
     }
 }
 

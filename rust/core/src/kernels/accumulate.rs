@@ -22,7 +22,8 @@ const STAGE_ROWS: usize = 1024;
 /// Nothing overlaps the filling of the first stage, so it is short, and later ones double.
 const FIRST_STAGE_ROWS: usize = 256;
 const ROWS_AHEAD: usize = 24;
-const L1_BYTES: usize = 32 << 10;
+/// Leaves a third of a 32 KiB cache to the rows that stream through it.
+const TILE_BYTES: usize = 20 << 10;
 
 /// One cell for each value of a byte. The padding keeps columns off a 4 KiB stride, where they
 /// would compete for the same cache sets.
@@ -95,7 +96,7 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
     batch: &Batch<C, F>,
     staging: &mut [Staged<C>],
 ) {
-    let widest = L1_BYTES / (256 * size_of::<C>());
+    let widest = TILE_BYTES / (256 * size_of::<C>());
     let tiles = columns.len().div_ceil(widest);
     let width = columns.len().div_ceil(tiles);
     let (mut current, mut next) = staging.split_at_mut(STAGE_ROWS);
@@ -121,7 +122,7 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
                     }
                 };
             }
-            unrolled!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+            unrolled!(1 2 3 4 5 6 7 8 9 10);
         }
         (current, next, len) = (next, current, next_len);
     }
@@ -140,26 +141,39 @@ fn add_tile<C: Copy + AddAssign, F: Fn(C) -> C + Copy, const W: usize>(
     assert!(columns.iter().all(|&column| column < MOST_COLUMNS));
     let first = columns[0];
     if first <= MOST_COLUMNS - W && columns[W - 1] == first + W - 1 {
-        add_and_refill(rows, *batch, refill, #[inline(always)] |row| {
-            // Loads are scarcer than shifts, so bins are read four at a time.
-            let (value, (words, rest)) = (row.value, row.bins[first..first + W].as_chunks::<4>());
-            for (w, &word) in words.iter().enumerate() {
-                let word = u32::from_le_bytes(word);
-                for i in 0..4 {
-                    histograms[4 * w + i].0[usize::from((word >> (8 * i)) as u8)] += value;
+        add_and_refill(
+            rows,
+            *batch,
+            refill,
+            #[inline(always)]
+            |row| {
+                // Loads are scarcer than shifts, so bins are read four at a time.
+                let (value, (words, rest)) =
+                    (row.value, row.bins[first..first + W].as_chunks::<4>());
+                for (w, &word) in words.iter().enumerate() {
+                    let word = u32::from_le_bytes(word);
+                    for i in 0..4 {
+                        histograms[4 * w + i].0[usize::from((word >> (8 * i)) as u8)] += value;
+                    }
                 }
-            }
-            for (i, &bin) in rest.iter().enumerate() {
-                histograms[W / 4 * 4 + i].0[usize::from(bin)] += value;
-            }
-        });
+                for (i, &bin) in rest.iter().enumerate() {
+                    histograms[W / 4 * 4 + i].0[usize::from(bin)] += value;
+                }
+            },
+        );
     } else {
-        add_and_refill(rows, *batch, refill, #[inline(always)] |row| {
-            let value = row.value;
-            for i in 0..W {
-                histograms[i].0[usize::from(row.bins[columns[i] % MOST_COLUMNS])] += value;
-            }
-        });
+        add_and_refill(
+            rows,
+            *batch,
+            refill,
+            #[inline(always)]
+            |row| {
+                let value = row.value;
+                for i in 0..W {
+                    histograms[i].0[usize::from(row.bins[columns[i] % MOST_COLUMNS])] += value;
+                }
+            },
+        );
     }
 }
 

@@ -30,7 +30,7 @@ impl<S: Simd> Pairs<S> {
         let (low, high) = bytemuck::cast_slice(cells).split_at(Self::LEN);
         let (low, high) = (Floats::<S>::from_slice(simd, low), Floats::<S>::from_slice(simd, high));
         let crossed = low.slide_within_blocks::<1>(high);
-        let is_odd = Floats::<S>::from_fn(simd, #[inline(always)] |lane| (lane % 2) as f64).simd_eq(1.0);
+        let is_odd = S::mask64s::from_bitmask(simd, 0xaa);
         Self { g: is_odd.select(crossed, low), h: is_odd.select(high, crossed) }
     }
 

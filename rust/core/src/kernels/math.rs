@@ -80,6 +80,12 @@ pub fn log(x: f64) -> f64 {
     let f = f64::from_bits((bits & ((1 << 52) - 1)) + LEAST_M) - 1.0;
     let s = f / (2.0 + f);
     let log_m = f - s * (f - s * s * polynomial(s * s, &LOG_SERIES));
-    let special = if x == 0.0 { f64::NEG_INFINITY } else if x > 0.0 { x } else { f64::NAN };
+    let special = if x == 0.0 {
+        f64::NEG_INFINITY
+    } else if x > 0.0 {
+        x
+    } else {
+        f64::NAN
+    };
     if x > 0.0 && x < f64::INFINITY { k * LN_2_HIGH + (log_m + k * LN_2_LOW) } else { special }
 }

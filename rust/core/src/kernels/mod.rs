@@ -1,6 +1,6 @@
 //! The inner loops, and the only `unsafe` code.
 //!
-//! Each kernel is written once, as plain Rust that the compiler can vectorise, and [`vectorized!`]
+//! Each kernel is written once, as plain Rust or on portable vectors, and [`vectorized!`]
 //! compiles it for every instruction set and picks one at run time. No kernel fuses a multiply
 //! with an add or calls the platform's `exp` or `log`, so all instruction sets give the same bits.
 
@@ -12,6 +12,10 @@ pub mod partition;
 pub mod scan;
 pub mod search;
 mod simd;
+#[cfg(test)]
+mod tests;
 
 pub use simd::instruction_set;
+#[cfg(test)]
+pub use simd::testing::on_every_instruction_set;
 pub(crate) use simd::{level, vectorized};

@@ -31,7 +31,11 @@ static GATHER_SET_LANES: [[u8; 16]; 256] = {
 ///
 /// `spare` must be at least as long as `items`.
 #[inline(always)]
-pub fn partition<T: Copy>(items: &mut [T], spare: &mut [T], goes_left: impl Fn(T) -> bool) -> usize {
+pub fn partition<T: Copy>(
+    items: &mut [T],
+    spare: &mut [T],
+    goes_left: impl Fn(T) -> bool,
+) -> usize {
     finish(items, spare, 0, 0, goes_left)
 }
 
@@ -50,7 +54,9 @@ pub fn partition_by_key<S: Simd>(
     while items.len() - done >= 16 {
         // Keys are scattered in memory. In a loop of their own, many loads are in flight at once.
         let keys = &mut keys[..((items.len() - done) / 16 * 16).min(KEYS_AHEAD)];
-        for (keys, items) in keys.as_chunks_mut::<8>().0.iter_mut().zip(items[done..].as_chunks::<8>().0) {
+        for (keys, items) in
+            keys.as_chunks_mut::<8>().0.iter_mut().zip(items[done..].as_chunks::<8>().0)
+        {
             for i in 0..8 {
                 keys[i] = key(items[i]);
             }

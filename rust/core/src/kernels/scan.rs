@@ -27,7 +27,12 @@ pub fn prefix_sums(cells: &mut [Pair]) {
 #[inline(always)]
 pub fn greatest<S: Simd>(simd: S, cells: &[Pair], merit: impl Fn(Pairs<S>) -> Floats<S>) -> f64 {
     let mut best = Floats::<S>::splat(simd, 0.0);
-    for_each_vector(simd, cells, #[inline(always)] |_, pairs| best = best.max(merit(pairs)));
+    for_each_vector(
+        simd,
+        cells,
+        #[inline(always)]
+        |_, pairs| best = best.max(merit(pairs)),
+    );
     best.reduce_max()
 }
 
@@ -40,15 +45,19 @@ pub fn position<S: Simd>(
     wanted: f64,
 ) -> Option<usize> {
     let mut first = None;
-    for_each_vector(simd, cells, #[inline(always)] |start, pairs| {
-        if first.is_none() {
-            let is_wanted = merit(pairs).simd_eq(wanted).to_bitmask();
-            if is_wanted != 0 {
-                let lanes = (0..Pairs::<S>::LEN).filter(|lane| is_wanted >> lane & 1 == 1);
-                first = lanes.map(|lane| start + Pairs::<S>::cell_in(lane)).min();
+    for_each_vector(
+        simd,
+        cells,
+        #[inline(always)]
+        |start, pairs| {
+            if first.is_none() {
+                let is_wanted = merit(pairs).simd_eq(wanted).to_bitmask();
+                if is_wanted != 0 {
+                    let lanes = (0..Pairs::<S>::LEN).filter(|lane| is_wanted >> lane & 1 == 1);
+                    first = lanes.map(|lane| start + Pairs::<S>::cell_in(lane)).min();
+                }
             }
-        }
-    });
+        },
+    );
     first
 }
-

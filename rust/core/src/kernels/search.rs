@@ -37,7 +37,8 @@ impl SearchTable {
         while step > 0 {
             for (count, &value) in counts.iter_mut().zip(values) {
                 let further = (*count + step) % 256;
-                *count = std::hint::select_unpredictable(self.edges[further] <= value, further, *count);
+                *count =
+                    std::hint::select_unpredictable(self.edges[further] <= value, further, *count);
             }
             step /= 2;
         }

@@ -116,9 +116,12 @@ impl TreeFile {
 
     fn to_tree(&self) -> Result<Tree> {
         let (nodes, branches) = (self.left.len(), self.left.iter().flatten().count());
-        let per_branch = [self.feature.len(), self.threshold.len(), self.missing_left.len(), self.gain.len()];
+        let per_branch =
+            [self.feature.len(), self.threshold.len(), self.missing_left.len(), self.gain.len()];
         ensure!(
-            per_branch == [branches; 4] && self.cover.len() == nodes && self.value.len() == nodes - branches,
+            per_branch == [branches; 4]
+                && self.cover.len() == nodes
+                && self.value.len() == nodes - branches,
             "a tree's lists do not match its {nodes} nodes and {branches} branches"
         );
         let mut branch = 0;

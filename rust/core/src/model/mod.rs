@@ -35,10 +35,20 @@ impl Model {
     ) -> Result<Self> {
         let (outputs, features) = (intercepts.len(), schema.columns.len());
         ensure!(outputs > 0, "a model needs an intercept");
-        ensure!(intercepts.iter().all(|i| i.is_finite()), "intercepts must be finite, got {intercepts:?}");
-        ensure!(trees.len().is_multiple_of(outputs), "{} trees are not whole rounds of {outputs}", trees.len());
+        ensure!(
+            intercepts.iter().all(|i| i.is_finite()),
+            "intercepts must be finite, got {intercepts:?}"
+        );
+        ensure!(
+            trees.len().is_multiple_of(outputs),
+            "{} trees are not whole rounds of {outputs}",
+            trees.len()
+        );
         for Rule { feature, .. } in trees.iter().flat_map(|tree| tree.rules()) {
-            ensure!((feature as usize) < features, "a tree splits on feature {feature} of {features}");
+            ensure!(
+                (feature as usize) < features,
+                "a tree splits on feature {feature} of {features}"
+            );
         }
         link.expect_link()?;
         Ok(Self { schema, intercepts, trees, link, forest: OnceBox::new() })

@@ -41,9 +41,14 @@ impl Tree {
             ensure!(id < reached, "node {id} has no parent");
             ensure!(cover.is_finite() && cover >= 0.0, "node {id} has the cover {cover:?}");
             match kind {
-                Kind::Leaf { value } => ensure!(value.is_finite(), "leaf {id} has the value {value:?}"),
+                Kind::Leaf { value } => {
+                    ensure!(value.is_finite(), "leaf {id} has the value {value:?}");
+                }
                 Kind::Branch { rule, gain, left } => {
-                    ensure!(left as usize == reached, "node {id} has the child {left}, not {reached}");
+                    ensure!(
+                        left as usize == reached,
+                        "node {id} has the child {left}, not {reached}"
+                    );
                     ensure!(!rule.threshold.is_nan(), "node {id} has no threshold");
                     ensure!(gain.is_finite(), "node {id} has the gain {gain:?}");
                     reached += 2;

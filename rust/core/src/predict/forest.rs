@@ -45,7 +45,7 @@ pub struct Forest {
 
 /// One block of rows: for each input, each row's key.
 pub struct Keys {
-    keys: Vec<i64>,
+    by_input: Vec<i64>,
     /// The room for each input: whole lanes.
     stride: usize,
     rows: usize,
@@ -57,7 +57,11 @@ impl Forest {
         let mut input_for = |feature: usize, missing_left: bool| {
             *positions.entry((feature, missing_left)).or_insert_with(|| {
                 let missing_key = if missing_left { i64::MIN } else { i64::MAX };
-                inputs.push(Input { feature, precision: schema.columns[feature].precision, missing_key });
+                inputs.push(Input {
+                    feature,
+                    precision: schema.columns[feature].precision,
+                    missing_key,
+                });
                 inputs.len() as u32 - 1
             })
         };
@@ -79,14 +83,14 @@ impl Forest {
     /// Room for the keys of blocks from a table of so many rows.
     pub fn keys(&self, rows: usize) -> Result<Keys> {
         let stride = rows.clamp(1, BLOCK_ROWS).next_multiple_of(LANES);
-        Ok(Keys { keys: zeroed_matrix(self.inputs.len().max(1), stride)?, stride, rows: 0 })
+        Ok(Keys { by_input: zeroed_matrix(self.inputs.len().max(1), stride)?, stride, rows: 0 })
     }
 
     /// Reads at most [`BLOCK_ROWS`] rows into `keys`.
     pub fn load(&self, matrix: &Matrix, start: usize, rows: usize, keys: &mut Keys) {
         keys.rows = rows;
         let values = &mut [0.0; BLOCK_ROWS][..rows];
-        for (input, keys) in self.inputs.iter().zip(keys.keys.chunks_mut(keys.stride)) {
+        for (input, keys) in self.inputs.iter().zip(keys.by_input.chunks_mut(keys.stride)) {
             matrix.read(input.feature, start, values);
             let is_single = input.precision == Precision::Float32;
             vectorized!(for (key, &value) in keys.iter_mut().zip(&*values) {
@@ -114,7 +118,7 @@ impl Forest {
                 let before = nodes;
                 for (lane, node) in nodes.iter_mut().enumerate() {
                     let fork = forks[*node];
-                    let key = keys.keys[fork.input as usize * keys.stride + first + lane];
+                    let key = keys.by_input[fork.input as usize * keys.stride + first + lane];
                     *node = fork.left as usize + usize::from(key > fork.last_left);
                 }
                 if nodes.iter().sum::<usize>() == before.iter().sum::<usize>() {

@@ -33,23 +33,28 @@ impl Model {
             let margins = zeroed_matrix::<f64>(rows.min(BLOCK_ROWS), outputs)?;
             Ok((forest.keys(rows)?, margins, Machine::new(&self.link, outputs, rows)?))
         };
-        threads.fold(self.work(rows), blocks, start, |(keys, margins, link), (block, scores)| {
-            let len = scores.len() / outputs;
-            forest.load(matrix, block * BLOCK_ROWS, len, keys);
-            let mut margins: Vec<_> = margins.chunks_mut(len).take(outputs).collect();
-            margins.iter_mut().zip(&self.intercepts).for_each(|(margins, &i)| margins.fill(i));
-            forest.add_to(keys, &mut margins);
+        threads.fold(
+            self.work(rows),
+            blocks,
+            start,
+            |(keys, margins, link), (block, scores)| {
+                let len = scores.len() / outputs;
+                forest.load(matrix, block * BLOCK_ROWS, len, keys);
+                let mut margins: Vec<_> = margins.chunks_mut(len).take(outputs).collect();
+                margins.iter_mut().zip(&self.intercepts).for_each(|(margins, &i)| margins.fill(i));
+                forest.add_to(keys, &mut margins);
 
-            let margins: Vec<&[f64]> = margins.into_iter().map(|margins| &*margins).collect();
-            match scale {
-                Scale::Margin => interleave(margins.into_iter(), outputs, scores),
-                Scale::Response => link.run(&margins, None, |block| {
-                    let responses = (0..outputs).map(|output| block.result(0, output));
-                    interleave(responses, outputs, &mut scores[block.start * outputs..]);
-                }),
-            }
-            Ok(())
-        })?;
+                let margins: Vec<&[f64]> = margins.into_iter().map(|margins| &*margins).collect();
+                match scale {
+                    Scale::Margin => interleave(margins.into_iter(), outputs, scores),
+                    Scale::Response => link.run(&margins, None, |block| {
+                        let responses = (0..outputs).map(|output| block.result(0, output));
+                        interleave(responses, outputs, &mut scores[block.start * outputs..]);
+                    }),
+                }
+                Ok(())
+            },
+        )?;
         Ok(scores)
     }
 
@@ -58,13 +63,20 @@ impl Model {
         let (forest, rows, trees) = (self.forest_for(matrix)?, matrix.rows(), self.trees.len());
         let mut leaves = zeroed_matrix(rows, trees)?;
         let blocks = leaves.chunks_mut(BLOCK_ROWS * trees.max(1)).enumerate();
-        threads.fold(self.work(rows), blocks, || forest.keys(rows), |keys, (block, leaves)| {
-            forest.load(matrix, block * BLOCK_ROWS, leaves.len() / trees, keys);
-            for tree in 0..trees {
-                forest.find_leaves(tree, keys, |row, leaf| leaves[row * trees + tree] = leaf as i32);
-            }
-            Ok(())
-        })?;
+        threads.fold(
+            self.work(rows),
+            blocks,
+            || forest.keys(rows),
+            |keys, (block, leaves)| {
+                forest.load(matrix, block * BLOCK_ROWS, leaves.len() / trees, keys);
+                for tree in 0..trees {
+                    forest.find_leaves(tree, keys, |row, leaf| {
+                        leaves[row * trees + tree] = leaf as i32;
+                    });
+                }
+                Ok(())
+            },
+        )?;
         Ok(leaves)
     }
 

@@ -6,7 +6,7 @@ use super::threshold::{Candidates, best_split};
 use super::{Context, Split};
 use crate::Result;
 use crate::data::{Entry, Router, Rows, Run, SortedColumn, midpoint};
-use crate::gradient::{Grid, Pair};
+use crate::gradient::{Limb, Pair};
 use crate::kernels::memory::{collect, zeroed};
 use crate::kernels::partition::partition;
 
@@ -14,11 +14,10 @@ use crate::kernels::partition::partition;
 pub struct SortedRows<'a> {
     feature: usize,
     entries: Cow<'a, [Entry]>,
-    grid: Grid,
 }
 
 impl<'a> SortedRows<'a> {
-    pub fn for_root(column: &'a SortedColumn, rows: &Rows, context: &Context) -> Result<Self> {
+    pub fn for_root(column: &'a SortedColumn, rows: &Rows) -> Result<Self> {
         let mut entries = Cow::from(&column.entries);
         if rows.count() < entries.len() {
             let mut is_sampled = zeroed::<bool>(entries.len())?;
@@ -26,10 +25,10 @@ impl<'a> SortedRows<'a> {
             let sampled = entries.iter().copied().filter(|entry| is_sampled[entry.row as usize]);
             entries = collect(rows.count(), sampled)?.into();
         }
-        Ok(Self { feature: column.feature, entries, grid: context.gradients.grid(rows) })
+        Ok(Self { feature: column.feature, entries })
     }
 
-    pub fn split(self, router: Router, rows: &[Rows; 2], context: &Context) -> Result<[Self; 2]> {
+    pub fn split(self, router: Router) -> Result<[Self; 2]> {
         let copy = |entries: &[Entry]| collect(entries.len(), entries.iter().copied());
         let mut left = match self.entries {
             Cow::Borrowed(entries) => copy(entries)?,
@@ -40,11 +39,7 @@ impl<'a> SortedRows<'a> {
         let right = copy(&left[lefts..])?;
         left.truncate(lefts);
         left.shrink_to_fit();
-        Ok([(left, &rows[0]), (right, &rows[1])].map(|(entries, rows)| Self {
-            feature: self.feature,
-            entries: entries.into(),
-            grid: context.gradients.grid(rows),
-        }))
+        Ok([left, right].map(|entries| Self { feature: self.feature, entries: entries.into() }))
     }
 
     pub fn best_split(&self, allowed: &[bool], context: &Context) -> Result<Option<Split>> {
@@ -52,14 +47,16 @@ impl<'a> SortedRows<'a> {
             return Ok(None);
         }
         let values = || self.entries.chunk_by(|a, b| a.bin == b.bin);
-        let mut sum = Pair::ZERO;
-        let running_sums = values().map(|same_value| {
-            for entry in same_value {
-                sum += self.grid.round(context.gradients.pairs[entry.row as usize]);
+        let sums = &mut collect(self.entries.len(), values().map(|_| Pair::ZERO))?;
+        for Limb { pairs, grid } in &context.gradients.limbs {
+            let mut running = Pair::ZERO;
+            for (sum, same_value) in sums.iter_mut().zip(values()) {
+                for entry in same_value {
+                    running += grid.round(pairs[entry.row as usize]);
+                }
+                *sum += running;
             }
-            sum
-        });
-        let sums = &collect(self.entries.len(), running_sums)?;
+        }
         let has_missing = self.entries.first().is_some_and(|entry| entry.bin == 0);
         let threshold = |_, position: usize| {
             let mut bins = values().skip(position).map(|same_value| same_value[0].bin as usize);

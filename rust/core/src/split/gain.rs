@@ -61,26 +61,26 @@ impl Regularization {
         size * ((sum.g.abs() - self.alpha) * 2.0 - (sum.h + self.lambda) * size)
     }
 
-    #[inline(always)]
-    fn is_plain(&self) -> bool {
+    /// Whether w = −G/(H + λ).
+    pub fn is_plain(&self) -> bool {
         self.alpha == 0.0 && self.max_weight == f64::INFINITY
     }
 }
 
 /// Rates the splits of one node.
 ///
-/// Candidates are compared by merit, which rises with gain and takes less to compute. When
-/// w = −G/(H + λ), the gain rearranges to `merit/(H + 2λ) − cost`, with one division for each
+/// Candidates are compared by merit, which rises with gain and takes less to compute. When the
+/// weight is `PLAIN`, the gain rearranges to `merit/(H + 2λ) − cost`, with one division for each
 /// candidate and no cancellation between large scores. Otherwise merit is the children's scores.
 #[derive(Clone, Copy)]
-pub struct Judge<S: Simd> {
+pub struct Judge<S: Simd, const PLAIN: bool> {
     simd: S,
     regularization: Regularization,
     total: Pair,
     own_score: f64,
 }
 
-impl<S: Simd> Judge<S> {
+impl<S: Simd, const PLAIN: bool> Judge<S, PLAIN> {
     #[inline(always)]
     pub fn new(simd: S, regularization: Regularization, total: Pair) -> Self {
         let own_score = regularization.score(Pairs::splat(simd, total))[0];
@@ -92,7 +92,7 @@ impl<S: Simd> Judge<S> {
     pub fn merit(&self, left: Pairs<S>) -> Floats<S> {
         let Regularization { lambda, min_child_weight, .. } = self.regularization;
         let right = Pairs::splat(self.simd, self.total) - left;
-        let merit = if self.regularization.is_plain() {
+        let merit = if PLAIN {
             let (a, b) = (left.h + lambda, right.h + lambda);
             let imbalance = left.g * b - right.g * a;
             imbalance / (a * b) * imbalance
@@ -100,12 +100,12 @@ impl<S: Simd> Judge<S> {
             self.regularization.score(left) + self.regularization.score(right)
         };
         let is_allowed = left.h.min(right.h).simd_ge(min_child_weight);
-        is_allowed.select(merit, Floats::<S>::splat(self.simd, 0.0))
+        Floats::<S>::from_bits(merit.to_bits() & is_allowed.to_vector().bitcast::<S::u64s>())
     }
 
     /// The gain of a split with the given merit, if it is more than rounding.
     pub fn gain(&self, merit: f64) -> Option<f64> {
-        let gain = if self.regularization.is_plain() {
+        let gain = if PLAIN {
             let lambda = self.regularization.lambda;
             let heavy = self.total.h + 2.0 * lambda;
             merit / heavy - self.own_score * (lambda / heavy)

@@ -1,63 +1,97 @@
 //! The histogram finder: sums of gradients by bin.
 
 use std::convert::identity;
-use std::sync::Arc;
+use std::mem::replace;
 
-use super::spares::{Loan, Spares};
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::spares::Loan;
 use super::threshold::{Candidates, best_split};
 use super::{Context, Split};
 use crate::Result;
-use crate::data::{BytePanel, Role, Rows};
-use crate::gradient::{Grid, Packed, Packing, Pair};
+use crate::data::{BytePanel, Cuts, Role, RowBatch, Rows};
+use crate::gradient::{Limb, Packed, Packing, Pair};
 use crate::kernels::accumulate::{Batch, Cells, STAGING_ROWS, accumulate};
 use crate::kernels::scan::prefix_sums;
 use crate::kernels::vectorized;
 
+const LEAST_BATCH_ROWS: usize = 2048;
+
 /// The columns of a panel that one tree uses.
-struct Layout<'a> {
+pub struct Layout<'a> {
     panel: &'a BytePanel,
     columns: Vec<usize>,
     /// The number of bins in each of `columns`.
     bins: Vec<usize>,
-    spares: &'a Spares,
+}
+
+impl<'a> Layout<'a> {
+    /// The columns whose features are `drawn`, if there are any.
+    pub fn new(panel: &'a BytePanel, cuts: &[Cuts], drawn: &[bool]) -> Option<Self> {
+        let columns: Vec<_> =
+            (0..panel.features.len()).filter(|&c| drawn[panel.features[c]]).collect();
+        let bins = columns.iter().map(|&c| cuts[panel.features[c]].bins()).collect();
+        (!columns.is_empty()).then_some(Self { panel, columns, bins })
+    }
 }
 
 /// One node's running sums by bin, for the columns of one panel.
 pub struct Histogram<'a> {
-    layout: Arc<Layout<'a>>,
+    layout: &'a Layout<'a>,
     cells: Loan<'a, Cells<Pair>>,
 }
 
 impl<'a> Histogram<'a> {
-    pub fn for_root(
-        panel: &'a BytePanel,
-        drawn: &[bool],
-        rows: &Rows,
-        context: &Context<'a>,
-    ) -> Result<Option<Self>> {
-        let columns: Vec<_> = (0..panel.features.len()).filter(|&c| drawn[panel.features[c]]).collect();
-        if columns.is_empty() {
-            return Ok(None);
+    pub fn new(layout: &'a Layout<'a>, rows: &Rows, context: &Context<'a>) -> Result<Self> {
+        let batches = rows.batches(LEAST_BATCH_ROWS, Packed::MOST_ADDED);
+        let limbs = &context.gradients.limbs;
+        let mut sum = Self::of_limb(layout, batches.iter(), &limbs[0], context)?;
+        for limb in &limbs[1..] {
+            let wide = batches.iter().filter(|batch| batch.role == Role::Wide);
+            sum.combine(&Self::of_limb(layout, wide, limb, context)?, |sum, limb| sum + limb);
         }
-        let bins = columns.iter().map(|&c| context.bins.cuts[panel.features[c]].bins()).collect();
-        let layout = Arc::new(Layout { panel, columns, bins, spares: context.spares });
-        Self::build(&layout, rows, context).map(Some)
+        Ok(sum)
+    }
+
+    fn of_limb<'b>(
+        layout: &'a Layout<'a>,
+        batches: impl Iterator<Item = &'b RowBatch<'b>> + Clone,
+        limb: &Limb,
+        context: &Context<'a>,
+    ) -> Result<Self> {
+        let rows: usize = batches.clone().map(|batch| batch.len).sum();
+        // A second thread costs a second histogram, to clear and to merge.
+        let work = layout.columns.len() * rows.saturating_sub(LEAST_BATCH_ROWS) / 2;
+        let start = || Tally::new(layout, context);
+        let tallies = context.threads.fold(work, batches, start, |tally, batch| {
+            match context.gradients.packed {
+                Some((packing, values)) if batch.role == Role::Packed => {
+                    tally.add_packed(&batch.numbers(), packing, values, context)
+                }
+                _ => tally.add_wide(&batch.numbers(), limb, context),
+            }
+        })?;
+        let mut parts = tallies.into_iter().map(Tally::finish);
+        let mut sum = parts.next().map_or_else(|| start().map(Tally::finish), Ok)?;
+        parts.for_each(|part| sum.combine(&part, |sum, part| sum + part));
+        Ok(sum)
     }
 
     /// Builds the smaller child's histogram, and gets the larger's by subtraction.
-    pub fn split(mut self, rows: &[Rows; 2], context: &Context) -> Result<[Self; 2]> {
+    pub fn split(mut self, rows: &[Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
         let smaller = usize::from(rows[1].count() < rows[0].count());
-        let built = Self::build(&self.layout, &rows[smaller], context)?;
-        if context.gradients.shared_grid.is_some() {
+        let built = Self::new(self.layout, &rows[smaller], context)?;
+        // The sum of several limbs is rounded, so it cannot be subtracted from.
+        if context.gradients.limbs.len() == 1 {
             self.combine(&built, |parent, child| parent - child);
         } else {
-            self = Self::build(&self.layout, &rows[1 - smaller], context)?;
+            self = Self::new(self.layout, &rows[1 - smaller], context)?;
         }
         Ok(if smaller == 0 { [built, self] } else { [self, built] })
     }
 
     pub fn best_split(&self, allowed: &[bool], context: &Context) -> Option<Split> {
-        let Layout { panel, columns, .. } = &*self.layout;
+        let Layout { panel, columns, .. } = self.layout;
         let cuts = &context.bins.cuts;
         let features = self.columns().zip(columns).filter_map(|(sums, &column)| {
             let feature = panel.features[column];
@@ -67,39 +101,9 @@ impl<'a> Histogram<'a> {
         best_split(features, context.regularization, |feature, bin| cuts[feature].edges[bin])
     }
 
-    fn build(layout: &Arc<Layout<'a>>, rows: &Rows, context: &Context) -> Result<Self> {
-        let grid = context.gradients.grid(rows);
-        let len = rows.count().div_ceil(2 * context.threads.limit()).clamp(2048, Packed::MOST_ADDED);
-        let roles = [Role::Packed, Role::Wide].into_iter();
-        let batches = roles.flat_map(|role| rows.batches(role, len).map(move |batch| (role, batch)));
-        // A second thread costs a second histogram, to clear and to merge.
-        let work = layout.columns.len() * rows.count().saturating_sub(2048) / 2;
-        let start = || Ok(Tally { histogram: Self::empty(layout)?, packed: None, packed_rows: 0 });
-        let tallies = context.threads.fold(work, batches, start, |tally, (role, rows)| {
-            match context.gradients.packed {
-                Some((packing, values)) if role == Role::Packed => tally.add_packed(&rows, packing, values),
-                _ => tally.add_wide(&rows, grid, context.gradients.pairs),
-            }
-        })?;
-        let mut parts = tallies.into_iter().map(Tally::finish);
-        let mut sum = parts.next().map_or_else(|| Self::empty(layout), Ok)?;
-        parts.for_each(|part| sum.combine(&part, |sum, part| sum + part));
-        vectorized!(for column in sum.columns_mut() {
-            prefix_sums(column);
-        });
-        Ok(sum)
-    }
-
-    fn empty(layout: &Arc<Layout<'a>>) -> Result<Self> {
-        let cells = layout.spares.wide_cells.borrow(layout.columns.len())?;
-        let mut histogram = Self { layout: Arc::clone(layout), cells };
-        histogram.columns_mut().for_each(bytemuck::fill_zeroes);
-        Ok(histogram)
-    }
-
-    fn combine(&mut self, other: &Self, operation: impl Fn(Pair, Pair) -> Pair) {
+    fn combine(&mut self, other: &Self, operation: impl Fn(f64, f64) -> f64) {
         vectorized!(for (ours, theirs) in self.columns_mut().zip(other.columns()) {
-            for (ours, &theirs) in ours.iter_mut().zip(theirs) {
+            for (ours, &theirs) in cast_slice_mut(ours).iter_mut().zip(cast_slice(theirs)) {
                 *ours = operation(*ours, theirs);
             }
         });
@@ -114,54 +118,91 @@ impl<'a> Histogram<'a> {
     }
 }
 
-/// One thread's share of a histogram that is being built.
+/// One thread's share of a histogram that is being built: plain sums by bin, not yet running.
 struct Tally<'a> {
-    histogram: Histogram<'a>,
-    /// Sums that are not in `histogram` yet.
+    wide: Histogram<'a>,
+    /// Until it is needed, `wide` holds whatever its last user left.
+    is_wide_in_use: bool,
     packed: Option<(Packing, Loan<'a, Cells<Packed>>)>,
     packed_rows: usize,
 }
 
 impl<'a> Tally<'a> {
-    fn add_wide(&mut self, rows: &[u32], grid: Grid, values: &[Pair]) -> Result<()> {
-        let Histogram { layout, cells } = &mut self.histogram;
+    fn new(layout: &'a Layout<'a>, context: &Context<'a>) -> Result<Self> {
+        let cells = context.spares.wide_cells.borrow(layout.columns.len())?;
+        Ok(Self {
+            wide: Histogram { layout, cells },
+            is_wide_in_use: false,
+            packed: None,
+            packed_rows: 0,
+        })
+    }
+
+    fn use_wide(&mut self) {
+        if !replace(&mut self.is_wide_in_use, true) {
+            self.wide.columns_mut().for_each(bytemuck::fill_zeroes);
+        }
+    }
+
+    fn add_wide(&mut self, rows: &[u32], limb: &Limb, context: &Context) -> Result<()> {
+        self.use_wide();
+        let Histogram { layout, cells } = &mut self.wide;
+        let (values, grid) = (&*limb.pairs, limb.grid);
         let round = move |pair| grid.round(pair);
         let batch = Batch { matrix: layout.panel.by_row(), rows, values, round };
-        let mut staging = layout.spares.wide_staging.borrow(STAGING_ROWS)?;
+        let mut staging = context.spares.wide_staging.borrow(STAGING_ROWS)?;
         accumulate(cells, &layout.columns, &batch, &mut staging);
         Ok(())
     }
 
-    fn add_packed(&mut self, rows: &[u32], packing: Packing, values: &[Packed]) -> Result<()> {
+    fn add_packed(
+        &mut self,
+        rows: &[u32],
+        packing: Packing,
+        values: &[Packed],
+        context: &Context<'a>,
+    ) -> Result<()> {
         if self.packed_rows + rows.len() > Packed::MOST_ADDED {
             self.flush();
         }
         self.packed_rows += rows.len();
-        let layout = &self.histogram.layout;
+        let layout = self.wide.layout;
         let (_, cells) = match &mut self.packed {
             Some(packed) => packed,
-            none => none.insert((packing, layout.spares.packed_cells.borrow(layout.columns.len())?)),
+            none => {
+                none.insert((packing, context.spares.packed_cells.borrow(layout.columns.len())?))
+            }
         };
         let batch = Batch { matrix: layout.panel.by_row(), rows, values, round: identity };
-        let mut staging = layout.spares.packed_staging.borrow(STAGING_ROWS)?;
+        let mut staging = context.spares.packed_staging.borrow(STAGING_ROWS)?;
         accumulate(cells, &layout.columns, &batch, &mut staging);
         Ok(())
     }
 
-    /// Moves the packed sums into the histogram.
+    /// Moves the packed sums into the wide ones.
     fn flush(&mut self) {
+        self.use_wide();
         let Some((packing, cells)) = &mut self.packed else { return };
-        let packing = *packing;
-        vectorized!(for (wide, packed) in self.histogram.columns_mut().zip(cells.iter_mut()) {
-            for (wide, packed) in wide.iter_mut().zip(&mut packed.0) {
-                *wide += packing.unpack(std::mem::replace(packed, Packed::ZERO));
-            }
-        });
+        for (wide, packed) in self.wide.columns_mut().zip(cells.iter_mut()) {
+            packing.move_into(&mut packed.0, wide);
+        }
         self.packed_rows = 0;
     }
 
     fn finish(mut self) -> Histogram<'a> {
-        self.flush();
-        self.histogram
+        if let Some((packing, cells)) = &mut self.packed
+            && !self.is_wide_in_use
+        {
+            // Packed sums run more cheaply than wide ones, and leave nothing to clear.
+            for (wide, packed) in self.wide.columns_mut().zip(cells.iter_mut()) {
+                packing.move_running_sums(&mut packed.0, wide);
+            }
+        } else {
+            self.flush();
+            vectorized!(for column in self.wide.columns_mut() {
+                prefix_sums(column);
+            });
+        }
+        self.wide
     }
 }

@@ -11,10 +11,10 @@ mod threshold;
 
 use exact::SortedRows;
 pub use gain::Regularization;
-use histogram::Histogram;
+use histogram::{Histogram, Layout};
 pub use spares::Spares;
 
-use crate::data::{Bins, Panel, Router, Rows};
+use crate::data::{Bins, Panel, Router, Rows, SortedColumn};
 use crate::gradient::{Pair, Rounded};
 use crate::model::Rule;
 use crate::pool::Nanos;
@@ -42,10 +42,28 @@ impl Split {
 /// What the finders need throughout one tree.
 pub struct Context<'a> {
     pub bins: &'a Bins,
-    pub gradients: Rounded<'a>,
+    pub scopes: &'a [Scope<'a>],
+    pub gradients: &'a Rounded<'a>,
     pub regularization: Regularization,
     pub spares: &'a Spares,
     pub threads: &'a Threads,
+}
+
+/// The part of a panel that one tree searches.
+pub enum Scope<'a> {
+    Bytes(Layout<'a>),
+    Sorted(&'a SortedColumn),
+}
+
+impl<'a> Scope<'a> {
+    /// A scope for each panel that has a feature which is `drawn`.
+    pub fn all(bins: &'a Bins, drawn: &[bool]) -> Vec<Self> {
+        let scopes = bins.panels.iter().filter_map(|panel| match panel {
+            Panel::Bytes(panel) => Layout::new(panel, &bins.cuts, drawn).map(Self::Bytes),
+            Panel::Sorted(column) => drawn[column.feature].then_some(Self::Sorted(column)),
+        });
+        scopes.collect()
+    }
 }
 
 /// What one node keeps about one panel of features in order to search it.
@@ -55,27 +73,23 @@ pub enum Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    /// The root's finder for those of the panel's features that are `drawn`, if there are any.
-    pub fn for_root(
-        panel: &'a Panel,
-        drawn: &[bool],
-        rows: &Rows,
-        context: &Context<'a>,
-    ) -> Result<Option<Self>> {
-        Ok(match panel {
-            Panel::Bytes(panel) => Histogram::for_root(panel, drawn, rows, context)?.map(Self::Histogram),
-            Panel::Sorted(column) if drawn[column.feature] => {
-                Some(Self::Exact(SortedRows::for_root(column, rows, context)?))
-            }
-            Panel::Sorted(_) => None,
+    pub fn for_root(scope: &'a Scope<'a>, rows: &Rows, context: &Context<'a>) -> Result<Self> {
+        Ok(match scope {
+            Scope::Bytes(layout) => Self::Histogram(Histogram::new(layout, rows, context)?),
+            Scope::Sorted(column) => Self::Exact(SortedRows::for_root(column, rows)?),
         })
     }
 
     /// Turns a node's finder into its children's.
-    pub fn split(self, router: Router, rows: &[Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
+    pub fn split(
+        self,
+        router: Router,
+        rows: &[Rows; 2],
+        context: &Context<'a>,
+    ) -> Result<[Self; 2]> {
         Ok(match self {
             Self::Histogram(histogram) => histogram.split(rows, context)?.map(Self::Histogram),
-            Self::Exact(sorted) => sorted.split(router, rows, context)?.map(Self::Exact),
+            Self::Exact(sorted) => sorted.split(router)?.map(Self::Exact),
         })
     }
 

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
 use bytemuck::Zeroable;
+use crossbeam_utils::CachePadded;
 
 use crate::Result;
 use crate::gradient::{Packed, Pair};
@@ -21,7 +22,7 @@ pub struct Spares {
 }
 
 /// Buffers of one type, kept apart by the thread that last used them, whose cache they are in.
-pub struct Shelf<T>([Mutex<Vec<Vec<T>>>; 16]);
+pub struct Shelf<T>([CachePadded<Mutex<Vec<Vec<T>>>>; 16]);
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {
@@ -33,7 +34,7 @@ impl<T> Shelf<T> {
     /// This thread's own buffers first, then the others'.
     fn nearest_first(&self) -> impl Iterator<Item = &Mutex<Vec<Vec<T>>>> {
         let own = rayon::current_thread_index().unwrap_or(0) % self.0.len();
-        self.0[own..].iter().chain(&self.0[..own])
+        self.0[own..].iter().chain(&self.0[..own]).map(|spares| &**spares)
     }
 }
 

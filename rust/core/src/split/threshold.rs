@@ -36,12 +36,11 @@ pub fn best_split<'a>(
 ) -> Option<Split> {
     let mut features = features.peekable();
     let total = *features.peek()?.sums.last()?;
-    let (best, gain, position, deducted) = vectorized!(simd => {
-        let judge = Judge::new(simd, regularization, total);
-        let (best, merit) = best_feature(simd, &judge, features)?;
-        let gain = judge.gain(merit)?;
-        locate(simd, &judge, &best, merit).map(|(at, deducted)| (best, gain, at, deducted))
-    })?;
+    let (best, gain, position, deducted) = if regularization.is_plain() {
+        vectorized!(simd => search(simd, &Judge::<_, true>::new(simd, regularization, total), features))
+    } else {
+        vectorized!(simd => search(simd, &Judge::<_, false>::new(simd, regularization, total), features))
+    }?;
     let left = best.sums[position] - deducted;
     // With none to learn from, missing values follow the heavier child.
     let missing_left =
@@ -51,35 +50,59 @@ pub fn best_split<'a>(
     Some(Split { rule, gain, sums: [left, total - left] })
 }
 
+/// The best feature, its gain, and where [`locate`] finds that.
 #[inline(always)]
-fn best_feature<'a, S: Simd>(
+fn search<'a, S: Simd, const PLAIN: bool>(
     simd: S,
-    judge: &Judge<S>,
+    judge: &Judge<S, PLAIN>,
     features: impl Iterator<Item = Candidates<'a>>,
-) -> Option<(Candidates<'a>, f64)> {
+) -> Option<(Candidates<'a>, f64, usize, Pair)> {
     let (mut best, mut best_merit) = (None, 0.0);
     for candidates in features {
-        let mut merit = greatest(simd, candidates.sums, #[inline(always)] |sums| judge.merit(sums));
+        let mut merit = greatest(
+            simd,
+            candidates.sums,
+            #[inline(always)]
+            |sums| judge.merit(sums),
+        );
         if candidates.missing() != Pair::ZERO {
             let missing = Pairs::splat(simd, candidates.missing());
-            merit = merit.max(greatest(simd, candidates.sums, #[inline(always)] |sums| judge.merit(sums - missing)));
+            merit = merit.max(greatest(
+                simd,
+                candidates.sums,
+                #[inline(always)]
+                |sums| judge.merit(sums - missing),
+            ));
         }
         if merit > best_merit {
             (best, best_merit) = (Some(candidates), merit);
         }
     }
-    Some((best?, best_merit))
+    let (best, gain) = (best?, judge.gain(best_merit)?);
+    let (position, deducted) = locate(simd, judge, &best, best_merit)?;
+    Some((best, gain, position, deducted))
 }
 
 /// The first position that has the given merit, and what to deduct there to get the left child:
 /// nothing, which leaves the missing rows in it, or those rows.
 #[inline(always)]
-fn locate<S: Simd>(simd: S, judge: &Judge<S>, best: &Candidates, merit: f64) -> Option<(usize, Pair)> {
+fn locate<S: Simd, const PLAIN: bool>(
+    simd: S,
+    judge: &Judge<S, PLAIN>,
+    best: &Candidates,
+    merit: f64,
+) -> Option<(usize, Pair)> {
     let mut first: Option<(usize, Pair)> = None;
     for &deducted in &[Pair::ZERO, best.missing()][..=usize::from(best.missing() != Pair::ZERO)] {
         let earlier = &best.sums[..first.map_or(best.sums.len(), |(position, _)| position)];
         let lanes = Pairs::splat(simd, deducted);
-        let found = position(simd, earlier, #[inline(always)] |sums| judge.merit(sums - lanes), merit);
+        let found = position(
+            simd,
+            earlier,
+            #[inline(always)]
+            |sums| judge.merit(sums - lanes),
+            merit,
+        );
         first = found.map(|position| (position, deducted)).or(first);
     }
     first

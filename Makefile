@@ -1,0 +1,41 @@
+# Needs Python 3.11 or later, Rust and make. Everything else goes into $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+ACTIVE := VIRTUAL_ENV="$(abspath $(VENV))" PATH="$(abspath $(BIN)):$$PATH"
+
+.PHONY: demo test lint format bench build
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test: build $(VENV)/has-test
+	cargo test --locked --package hedgerow
+	$(ACTIVE) pytest
+
+lint: $(VENV)/has-lint $(VENV)/has-test
+	cargo fmt --check
+	$(ACTIVE) cargo clippy --locked --all-targets -- --deny warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+format: $(VENV)/has-lint
+	cargo fmt
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+bench: build $(VENV)/has-bench
+	$(BIN)/python benches/race.py $(ARGS)
+
+build: $(VENV)/has-build
+	$(ACTIVE) maturin develop --release --locked
+
+# Installs one of pyproject.toml's dependency groups.
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --upgrade 'pip>=25.1'
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,73 @@
+"""Fixed point loses nothing: hostile ranges against the float64 reference."""
+
+import numpy as np
+import pytest
+import reference
+from helpers import fit, margins
+from strategies import make_problem
+
+ROWS, TEST_ROWS = 30_000, 30_000
+
+
+def table(objective="squared_error"):
+    problem = make_problem(objective, ROWS + TEST_ROWS, [12, 12, 12], seed=1)
+    return problem.X, problem.y
+
+
+def assert_as_good(X, y, weights, groups, **params):
+    """Within 0.5% of the reference's test loss, on each group of test rows."""
+    params = {"n_estimators": 10, "max_depth": 4, "objective": "squared_error"} | params
+    train = X[:ROWS], y[:ROWS], None if weights is None else weights[:ROWS]
+    theirs = reference.Booster(**params).fit(*train).margins(X[ROWS:])[:, 0]
+    ours = margins(fit(*train, **params), X[ROWS:])[:, 0]
+
+    def losses(margin):
+        if params["objective"] == "logistic":
+            return np.logaddexp(0, margin) - y[ROWS:] * margin
+        return (margin - y[ROWS:]) ** 2
+
+    for group in groups:
+        ours_mean, their_mean = (
+            np.average(losses(m), weights=group[ROWS:]) for m in (ours, theirs)
+        )
+        assert ours_mean == pytest.approx(their_mean, rel=0.005)
+
+
+@pytest.mark.parametrize("outlier", [1e6, 1e14])
+def test_one_target_far_above_the_rest(outlier):
+    X, y = table()
+    X[0, 0], y[0] = 99, outlier
+    assert_as_good(X, y, None, [np.ones(len(y))], reg_lambda=0, learning_rate=1.0)
+
+
+def test_one_target_far_above_the_rest_that_cannot_be_set_apart():
+    X, y = table()
+    y[0] = 1e6
+    is_ordinary = (X[0] != X).all(axis=1)
+    assert_as_good(X, y, None, [np.ones(len(y)), is_ordinary])
+
+
+@pytest.mark.parametrize("min_child_weight", [0.0, 1.0])
+def test_one_positive_in_a_thousand_without_regularisation(min_child_weight):
+    X, y = table()
+    y = (y > np.quantile(y, 0.999)).astype(int)
+    params = {"reg_lambda": 0, "min_child_weight": min_child_weight, "learning_rate": 0.1}
+    assert_as_good(X, y, None, [np.ones(len(y)), y == 0], objective="logistic", **params)
+
+
+@pytest.mark.parametrize("objective", ["squared_error", "logistic"])
+def test_weights_across_twelve_orders_of_magnitude(objective):
+    X, y = table(objective)
+    weights = 10 ** np.random.default_rng(0).uniform(-6, 6, len(y))
+    assert_as_good(X, y, weights, [weights, weights < 1], objective=objective)
+
+
+@pytest.mark.parametrize("method", ["hist", "exact"])
+@pytest.mark.parametrize("light_share", [0.01, 0.5, 0.99])
+def test_light_rows_are_learned_beside_heavy_ones(light_share, method):
+    X, y = table()
+    is_light = np.random.default_rng(0).random(len(y)) < light_share
+    # The heavy rows are all alike, so the light ones get splits of their own.
+    X[~is_light], y[~is_light] = 99, 0
+    weights = np.where(is_light, 1e-6, 1e6)
+    assert_as_good(X, y, weights, [is_light], reg_lambda=0, min_child_weight=0, tree_method=method)

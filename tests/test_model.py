@@ -1,0 +1,133 @@
+"""Predicting, saving and loading."""
+
+import json
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import fit, run_python, saved
+from hypothesis import given
+from hypothesis import strategies as st
+from strategies import make_problem
+
+import hedgerow as hr
+
+RELEASED = Path(__file__).parent / "released"
+PROBLEM = make_problem("softmax", 100, [None, 4], 0.2)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(PROBLEM.X, PROBLEM.y, objective="softmax", n_estimators=2, max_depth=2)
+
+
+def test_leaf_numbers_index_the_saved_nodes(model):
+    total = np.tile(saved(model)["intercepts"], (100, 1))
+    leaves = model.predict(PROBLEM.X, output="leaf")
+    for number, tree in enumerate(saved(model)["trees"]):
+        ids = [node for node, left in enumerate(tree["left"]) if left is None]
+        values = dict(zip(ids, tree["value"], strict=True))
+        total[:, number % 3] += [values[leaf] for leaf in leaves[:, number]]
+    np.testing.assert_array_equal(total, model.predict(PROBLEM.X, output="margin"))
+
+
+@pytest.mark.parametrize(("output", "width"), [("response", 3), ("margin", 3), ("leaf", 6)])
+def test_an_empty_batch(model, output, width):
+    assert model.predict(np.empty((0, 2)), output=output).shape == (0, width)
+
+
+def test_wrong_columns_are_named(model):
+    with pytest.raises(ValueError, match=r"X has 3 features, but .* expecting 2"):
+        model.predict(np.zeros((1, 3)))
+    frame = pd.DataFrame(PROBLEM.X, columns=["a", "b"])
+    with pytest.raises(ValueError, match=r"lacks .*'b'"):
+        fit(frame, PROBLEM.y).predict(frame.rename(columns={"b": "c"}))
+
+
+def test_a_binary_model_names_the_class_that_it_scores():
+    assert "scores class 'yes'" in repr(fit([[0], [1]], ["yes", "no"], objective="logistic"))
+
+
+def test_saving_keeps_links_and_permissions(model, tmp_path):
+    target, link = tmp_path / "v1.json", tmp_path / "current.json"
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    model.save(link)
+    assert link.is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o600
+    assert hr.load(str(target)).fingerprint == model.fingerprint
+
+
+def test_a_failed_save_leaves_the_old_file_alone(model, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "model.json"
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model\.json"):
+        model.save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
+def test_files_of_every_format_version_open(folder):
+    """These were written by the release that introduced each version. Never rewrite them."""
+    expected = json.loads((folder / "expected.json").read_text())
+    frame = pd.DataFrame(expected["rows"])
+    pickled_model, classifier = pickle.loads((folder / "pickles.pkl").read_bytes())
+    for model in (hr.load(folder / "model.json"), pickled_model, classifier.model_):
+        assert model.predict(frame).tolist() == expected["probabilities"]
+        assert model.params.items() >= expected["params"].items()
+        assert model.history == expected["history"]
+    assert classifier.predict(frame).tolist() == expected["labels"]
+    assert classifier.get_params()["max_depth"] == expected["params"]["max_depth"]
+
+
+def test_a_later_format_version_asks_for_an_upgrade(model):
+    later = saved(model) | {"version": 99, "novelty": 1}
+    with pytest.raises(ValueError, match=r"version is 99.*upgrade"):
+        hr.load(json.dumps(later).encode())
+
+
+@given(data=st.data())
+def test_a_truncated_file_is_refused(model, data):
+    content = model.to_bytes()
+    with pytest.raises(ValueError, match="not a valid hedgerow model"):
+        hr.load(content[: data.draw(st.integers(0, len(content) - 1))])
+
+
+def places(node):
+    """Every `(container, key)` in a JSON document."""
+    keys = node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
+    for key in keys:
+        yield node, key
+        yield from places(node[key])
+
+
+@pytest.mark.parametrize("value", [None, -1, 0, 2, 2**31, 1e308, "x", True, [], {}])
+def test_a_damaged_file_is_refused_or_harmless(model, value):
+    document, refused = saved(model), 0
+    for container, key in list(places(document)):
+        original, container[key] = container[key], value
+        try:
+            damaged = hr.load(json.dumps(document).encode())
+        except ValueError:
+            refused += 1
+        else:
+            assert damaged.predict(PROBLEM.X).shape == (100, 3)
+        container[key] = original
+    assert refused > 50
+
+
+def test_serving_imports_numpy_alone(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    code = f"""
+        import sys, hedgerow
+        hedgerow.load({str(tmp_path / "model.json")!r}).predict([[1.0, 2.0]])
+        print([name for name in ("sklearn", "scipy", "pandas", "narwhals") if name in sys.modules])
+    """
+    assert run_python(code) == "[]"
