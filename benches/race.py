@@ -12,13 +12,13 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from libraries import FITS, PACKAGES, module_of
 from tasks import all_tasks
 
-WARM_UP_ROWS = 500
+WARM_UP_ROWS = 2000
 
 
 @dataclass
@@ -34,10 +34,17 @@ def resident_megabytes(field):
 
 
 def measure(library, task, splits_file, threads):
-    """One turn: the median time, the first fit's peak memory and the mean loss over the seeds."""
+    """One turn: the median time, the first fit's peak memory and the mean loss over the seeds.
+
+    None if the library cannot take the input.
+    """
     fit, module = FITS[library], module_of(library)
     splits = [split.read_only() for split in pickle.loads(splits_file.read_bytes())]
-    fit(module, task, splits[0].X[:WARM_UP_ROWS], splits[0].y[:WARM_UP_ROWS], threads)
+    try:
+        warm_up = splits[0].X[:WARM_UP_ROWS], splits[0].y[:WARM_UP_ROWS]
+        fit(module, replace(task, rounds=2), *warm_up, threads)
+    except NotImplementedError:
+        return None
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident_megabytes("VmRSS")
     seconds, peaks, losses = [], [], []
@@ -64,6 +71,7 @@ def race(task, entrants, turns):
     return {
         entrant: sorted(turns, key=lambda turn: turn.seconds)[len(turns) // 2]
         for entrant, turns in results.items()
+        if all(turns)
     }
 
 

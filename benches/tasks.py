@@ -1,9 +1,11 @@
 """The work that every library is given: synthetic shapes, and real tables from a folder."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +14,9 @@ SYNTHETIC_TEST_ROWS = 100_000
 
 @dataclass(frozen=True)
 class Split:
-    X: np.ndarray
+    X: Any
     y: np.ndarray
-    X_test: np.ndarray
+    X_test: Any
     y_test: np.ndarray
 
     @classmethod
@@ -23,6 +25,8 @@ class Split:
 
     def read_only(self):
         """A row-major copy that cannot be written, which hessboost borrows instead of copying."""
+        if not isinstance(self.X, np.ndarray):
+            return self
         X = self.X.copy(order="C")
         X.setflags(write=False)
         return replace(self, X=X, X_test=np.ascontiguousarray(self.X_test))
@@ -39,13 +43,15 @@ class Task:
     rounds: int = 100
     learning_rate: float = 0.1
     max_bin: int = 256
+    classes: int = 2
 
     def loss(self, y, predicted):
         """Log loss or RMSE."""
-        predicted = np.asarray(predicted, np.float64).ravel()
+        predicted = np.asarray(predicted, np.float64).squeeze()
         if self.objective == "squared_error":
             return float(np.sqrt(np.mean((predicted - y) ** 2)))
-        likelihood = np.where(y == 1, predicted, 1 - predicted)
+        by_class = predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
+        likelihood = by_class[np.arange(len(y)), y.astype(int)]
         return float(-np.mean(np.log(np.maximum(likelihood, 1e-15))))
 
 
@@ -65,13 +71,36 @@ def synthetic(rows, columns, seed):
     return Split.at(rows, X, y)
 
 
-def table(path, seed):
-    """The numeric columns of a Parquet file with a `target` column, split three to one."""
+def sparse(rows, columns, is_binary, seed):
+    """One entry in a thousand is stored. A tenth of the columns bear on the label."""
+    import scipy.sparse
+
+    rng = np.random.default_rng(seed)
+    shape = rows + SYNTHETIC_TEST_ROWS // 4, columns
+    X = scipy.sparse.csr_matrix(scipy.sparse.random_array(shape, density=1e-3, rng=rng, dtype="f4"))
+    X.data = np.ones_like(X.data) if is_binary else X.data + np.float32(0.01)
+    logit = X @ (rng.normal(0, 2, columns) * (rng.random(columns) < 0.1))
+    return Split.at(rows, X, (rng.logistic(size=len(logit)) < logit).astype(np.float32))
+
+
+def table(path, entry, is_numeric, seed):
+    """A real table as a pandas frame, or its numeric columns as an array, split three to one."""
     import pandas as pd
 
-    frame = pd.read_parquet(path).sample(frac=1, random_state=seed)
-    y = frame.pop("target").to_numpy(np.float32)
-    return Split.at(len(y) * 3 // 4, frame.select_dtypes("number").to_numpy(np.float32), y)
+    frame = pd.read_parquet(path).sample(frac=1, random_state=seed).reset_index(drop=True)
+    y = frame["target"] if entry["task"] == "regression" else pd.factorize(frame["target"], True)[0]
+    X = frame.drop(columns=entry["special_columns"])
+    X = X.astype(dict.fromkeys(entry["categorical_columns"], "category"))
+    X = X.select_dtypes("number").to_numpy(np.float32) if is_numeric else X
+    return Split.at(len(y) * 3 // 4, X, np.asarray(y, np.float32))
+
+
+def table_task(folder, name, seeds=1, rounds=100, is_numeric=False):
+    entry = json.loads((folder / "catalog.json").read_text())[name]
+    objectives = {"regression": "squared_error", "binary": "logistic", "multiclass": "softmax"}
+    draw = partial(table, folder / f"{name}.parquet", entry, is_numeric)
+    classes = len(entry.get("classes", ()))
+    return Task(draw, objectives[entry["task"]], seeds=seeds, rounds=rounds, classes=classes)
 
 
 def all_tasks(folder: Path | None):
@@ -80,8 +109,20 @@ def all_tasks(folder: Path | None):
         "wide": Task(partial(synthetic, 50_000, 500)),
         "deep": Task(partial(synthetic, 300_000, 28), max_depth=10),
         "small": Task(partial(synthetic, 5_000, 20), seeds=8),
+        "sparse": Task(partial(sparse, 200_000, 50_000, False), rounds=20),
+        "sparse_binary": Task(partial(sparse, 200_000, 50_000, True)),
+    }
+    tables = {
+        "higgs_7k": {"seeds": 8, "is_numeric": True},
+        "california_housing": {"seeds": 8, "is_numeric": True},
+        "covertype": {"rounds": 20},
+        "flights_delayed": {},
+        "blog_feedback": {"seeds": 4},
+        "mnist_5k": {"rounds": 50},
+        "adult": {"seeds": 4},
+        "diabetes_readmission": {},
+        "diamonds": {"seeds": 4},
     }
     if folder:
-        for name, objective in [("higgs_7k", "logistic"), ("california_housing", "squared_error")]:
-            tasks[name] = Task(partial(table, folder / f"{name}.parquet"), objective, seeds=8)
+        tasks |= {name: table_task(folder, name, **options) for name, options in tables.items()}
     return tasks

@@ -11,10 +11,18 @@ def instruction_set() -> str:
     """The vector instructions in use, such as "avx2"."""
 
 @final
-class Matrix:
-    """An aligned float32 or float64 array, or the rows of it that are numbered in `kept`."""
+class Schema:
+    def __new__(cls, json: str) -> Schema: ...
+    def to_json(self) -> str: ...
 
-    def __new__(cls, array: NDArray[Any], kept: NDArray[np.uint32] | None = None) -> Matrix: ...
+@final
+class Matrix:
+    """A borrowed table, or the rows of it that are numbered in `kept`.
+
+    `held` is a 2-D array, a list of each column's chunks, or the parts of a sparse matrix.
+    """
+
+    def __new__(cls, held: Any, schema: Schema, kept: NDArray[np.uint32] | None) -> Matrix: ...
 
 @final
 class Bins:
@@ -27,10 +35,18 @@ class Targets:
     """Labels and weights. With several outputs, a label is the number of a class."""
 
     def __new__(
-        cls, labels: NDArray[np.float64], weights: NDArray[np.float64] | None, outputs: int
+        cls,
+        labels: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+        offsets: NDArray[np.float64] | None,
+        outputs: int,
     ) -> Targets: ...
     def means(self) -> list[float]:
         """The weighted mean label, or each class's share of the weight."""
+    def mean_results(
+        self, program: Program, intercepts: list[float], n_jobs: int | None
+    ) -> list[float]:
+        """The weighted mean of each result for each output, before any tree."""
     def mean_weight(self) -> float: ...
 
 @final
@@ -49,7 +65,7 @@ class Trainer:
         cls,
         bins: Bins,
         targets: Targets,
-        schema: str,
+        schema: Schema,
         intercepts: list[float],
         params: str,
         validations: list[Validation],
@@ -72,8 +88,10 @@ class Model:
     def from_json(json: bytes) -> tuple[Model, str]:
         """The model and its metadata."""
     def to_json(self, metadata: str) -> bytes: ...
-    def schema(self) -> str: ...
+    def schema(self) -> Schema: ...
     def rounds(self) -> int: ...
     def outputs(self) -> int: ...
-    def predict(self, matrix: Matrix, linked: bool, n_jobs: int | None) -> NDArray[np.float64]: ...
+    def predict(
+        self, matrix: Matrix, offsets: NDArray[np.float64] | None, linked: bool, n_jobs: int | None
+    ) -> NDArray[np.float64]: ...
     def leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int32]: ...

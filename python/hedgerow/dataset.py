@@ -1,28 +1,44 @@
 """Training data."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from .labels import Vector, read_weights
-from .schema import Schema
+from .inputs.encoding import encode
+from .inputs.labels import Vector, read_weights
+from .inputs.learning import learn_schema
+from .inputs.offsets import read_offsets
+from .inputs.schema import Schema
+from .inputs.tables import to_table
+from .params import DECLARED
 
 
 class Dataset:
-    """Features, labels and weights, binned or sorted once however many fits use them.
+    """Features, labels, weights and offsets, binned or sorted once however many fits use them.
 
-    Float arrays are borrowed, not copied: do not change `X` while the Dataset is in use.
-    Rows of weight zero are dropped.
+    `X` is borrowed, not copied: do not change it while the Dataset is in use. Rows of weight zero
+    are dropped. `missing` and `categorical_features` may be given here or to `train`.
     """
 
-    def __init__(self, X: Any, y: Any, *, sample_weight: Any = None) -> None:
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        missing: float | None = None,
+        categorical_features: Any = None,
+    ) -> None:
         if y is None:
             raise ValueError("training requires y to be passed, but the target y is None")
-        self._X = X
-        self.schema, self._values = Schema.learn(X)
-        rows = len(self._values)
+        self._table = to_table(X)
+        self._offset = offset
+        self._settings = {"missing": missing, "categorical_features": categorical_features}
+        rows = self._table.rows
         self._kept: NDArray[np.uint32] | None = None
         self.weights = None if sample_weight is None else read_weights(sample_weight, rows)
         if self.weights is not None and not self.weights.all():
@@ -30,20 +46,41 @@ class Dataset:
             self.weights = self.weights[self._kept]
         self.y = Vector.read("y", y, rows).keep(self._kept)
         self.y.require_present()
-        self._bins: dict[int | None, _core.Bins] = {}
+        self._schemas: dict[str, Schema] = {}
+        self._bins: dict[tuple[int, int | None], _core.Bins] = {}
 
     def __repr__(self) -> str:
-        return f"<hedgerow.Dataset: {len(self.y.values)} rows, {len(self.schema.columns)} features>"
+        return f"<hedgerow.Dataset: {len(self.y.values)} rows, {self._table.width} columns>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_bins": {}}
+    def with_settings(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """`params`, with the settings that were given to the Dataset."""
+        own = {n: DECLARED[n]["check"](n, v) for n, v in self._settings.items() if v is not None}
+        for name, value in own.items():
+            if (other := params.get(name)) is not None and DECLARED[name]["check"](
+                name, other
+            ) != value:
+                raise ValueError(f"{name} is {other!r}, but the Dataset was given {value!r}")
+        return {**params, **own}
 
-    def bins(self, max_bin: int | None, n_jobs: int | None) -> _core.Bins:
-        if max_bin not in self._bins:
-            matrix = _core.Matrix(self._values, self._kept)
-            self._bins[max_bin] = _core.Bins(matrix, max_bin, n_jobs)
-        return self._bins[max_bin]
+    def schema(self, params: Mapping[str, Any]) -> Schema:
+        key = repr([params.get(name) for name in (*self._settings, "on_unknown")])
+        if key not in self._schemas:
+            schema = learn_schema(self._table, self._kept, self._offset, params)
+            self._schemas.setdefault(key, schema)  # another thread may have been first
+        return self._schemas[key]
+
+    def bins(self, schema: Schema, max_bin: int | None, n_jobs: int | None) -> _core.Bins:
+        """The bins under one of this Dataset's own schemas."""
+        key = id(schema), max_bin
+        if key not in self._bins:
+            matrix = encode(self._table, schema, "training", self._kept)
+            self._bins[key] = _core.Bins(matrix, max_bin, n_jobs)
+        return self._bins[key]
 
     def matrix(self, schema: Schema) -> _core.Matrix:
-        """The features as a model with that schema reads them."""
-        return _core.Matrix(schema.read(self._X), self._kept)
+        """The features, for a model with that schema to score."""
+        return encode(self._table, schema, "scoring", self._kept)
+
+    def targets(self, labels: NDArray[np.float64], schema: Schema, outputs: int) -> _core.Targets:
+        offsets = read_offsets(self._offset, self._table, schema, outputs, self._kept)
+        return _core.Targets(labels, self.weights, offsets, outputs)

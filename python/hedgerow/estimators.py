@@ -13,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .dataset import Dataset
-from .labels import Vector
+from .inputs.labels import Vector
 from .model import Model, load
 from .objectives import Function
 from .params import Params, check_names
@@ -40,14 +40,23 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, eval_set: Sequence[Any] | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        eval_set: Sequence[Any] | None = None,
     ) -> Self:
-        """Trains on `X` and `y`. `eval_set` lists `(X, y)` or `(X, y, sample_weight)`."""
+        """Trains on `X` and `y`. `eval_set` lists `(X, y)`, `(X, y, sample_weight)` or Datasets.
+
+        `offset` is added to the margin: an array, or the name of a column of `X`.
+        """
         if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         params = {name: getattr(self, name) for name in Params.__dataclass_fields__}
-        data = Dataset(X, y, sample_weight=sample_weight)
+        data = Dataset(X, y, sample_weight=sample_weight, offset=offset)
         self.model_ = fit(data, self._choose_task, params, eval_set)
         return self
 
@@ -92,7 +101,7 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _choose_task(self, objective: Any, y: Vector) -> Task:
@@ -103,15 +112,15 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)  # raises; too slow to call on every prediction
         return self.model_
 
-    def _scores(self, X: Any) -> NDArray[np.float64]:
-        return self._fitted().predict(X, n_jobs=self.n_jobs)
+    def _scores(self, X: Any, offset: Any) -> NDArray[np.float64]:
+        return self._fitted().predict(X, offset=offset, n_jobs=self.n_jobs)
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """Gradient-boosted trees that predict a number. `docs/parameters.md` lists the parameters."""
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        return self._scores(X)
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        return self._scores(X, offset)
 
     def _choose_task(self, objective: Any, y: Vector) -> Task:
         return Task.regression(objective)
@@ -124,22 +133,22 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def classes_(self) -> Any:
         return self._fitted().classes
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """Each row's likeliest class."""
-        scores = self._scores(X)
+        scores = self._scores(X, offset)
         if scores.ndim == 2:
             return np.take(self.classes_, scores.argmax(axis=1))  # type: ignore[no-any-return]
         even = 0.5 if self._gives_probabilities() else 0.0
         return np.take(self.classes_, scores > even)
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """Each row's probability of each class, in the order of `classes_`."""
         if not self._gives_probabilities():
             raise ValueError(
                 "a function as the objective gives margins, not probabilities; "
                 "apply your own link to model_.predict(X, output='margin')"
             )
-        scores = self._scores(X)
+        scores = self._scores(X, offset)
         return scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
 
     def _gives_probabilities(self) -> bool:

@@ -1,8 +1,9 @@
 """A trained model."""
 
 import json
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,11 @@ from numpy.typing import NDArray
 from . import _core
 from .checks import Choice
 from .files import write_atomically
+from .inputs.encoding import encode
+from .inputs.offsets import read_offsets
+from .inputs.schema import Schema
+from .inputs.tables import to_table
 from .params import thread_limit
-from .schema import Schema
 
 _OUTPUTS = Choice(("response", "margin", "leaf"))
 
@@ -29,15 +33,16 @@ class Model:
     def __init__(
         self,
         core: _core.Model,
+        schema: Schema,
         classes: NDArray[Any] | None,
         params: Mapping[str, Any],
         history: list[dict[str, list[float]]],
     ) -> None:
         self._core = core
-        self._schema = Schema.from_json(core.schema())
+        self._schema = schema
         self._classes = classes
         self._params = deepcopy(dict(params))
-        self._history = [{name: list(s) for name, s in scores.items()} for scores in history]
+        self._history = _map_scores(float, history)
 
     @property
     def schema(self) -> Schema:
@@ -80,6 +85,7 @@ class Model:
         self,
         X: Any,
         *,
+        offset: Any = None,
         output: Literal["response", "margin", "leaf"] = "response",
         n_jobs: int | None = None,
     ) -> NDArray[Any]:
@@ -88,13 +94,17 @@ class Model:
         "response" is a number, the probability of `classes[1]`, or a column of probabilities for
         each class. "margin" is the same before the link. "leaf" has a column for each tree, with
         the number of the row's leaf among that tree's nodes.
+
+        A model that was trained with an `offset` needs one, unless `X` has the column that held it.
         """
         _OUTPUTS("output", output)
         n_jobs = thread_limit("n_jobs", n_jobs)
-        matrix = _core.Matrix(self._schema.read(X))
+        table = to_table(X)
+        matrix = encode(table, self._schema, "scoring")
         if output == "leaf":
             return self._core.leaves(matrix, n_jobs)
-        scores = self._core.predict(matrix, output == "response", n_jobs)
+        offsets = read_offsets(offset, table, self._schema, self._core.outputs())
+        scores = self._core.predict(matrix, offsets, output == "response", n_jobs)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -106,7 +116,8 @@ class Model:
         metadata = {
             "classes": self._classes_for_file(),
             "params": self._params,
-            "history": self._history,
+            # JSON has no infinity or NaN, so those are written as text.
+            "history": _map_scores(lambda s: s if math.isfinite(s) else str(s), self._history),
         }
         return self._core.to_json(json.dumps(metadata))
 
@@ -138,11 +149,18 @@ def load(source: str | os.PathLike[str] | bytes) -> Model:
     try:
         metadata = json.loads(text)
         classes = _classes_from_file(metadata["classes"], core.outputs())
+        history = _map_scores(float, metadata["history"])
         if not isinstance(metadata["params"]["objective"], str):
             raise TypeError("the objective is not a name")
-        return Model(core, classes, metadata["params"], metadata["history"])
+        return Model(core, Schema.from_core(core.schema()), classes, metadata["params"], history)
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-        raise ValueError(f"not a valid hedgerow model: bad metadata ({error!r})") from None
+        raise ValueError(
+            f"not a valid hedgerow model: bad schema or metadata ({error!r})"
+        ) from None
+
+
+def _map_scores(convert: Callable[[Any], Any], history: Any) -> list[dict[str, list[Any]]]:
+    return [{name: list(map(convert, s)) for name, s in scores.items()} for scores in history]
 
 
 def _classes_from_file(saved: Mapping[str, Any] | None, outputs: int) -> NDArray[Any] | None:

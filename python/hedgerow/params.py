@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,17 @@ def _base_score(name: str, value: Any) -> float | list[float]:
     return [Number()(name, item) for item in value] if np.ndim(value) else Number()(name, value)
 
 
+def _marker(name: str, value: object) -> float | None:
+    return None if isinstance(value, Real) and value != value else Number()(name, value)
+
+
+def _features(name: str, value: Any) -> list[str | int]:
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        raise TypeError(f"{name} must list names or positions, not a mask; use np.flatnonzero")
+    return [str(item) if isinstance(item, str) else Integer(0, 2**63)(name, item) for item in items]
+
+
 def _seed(name: str, value: object) -> int:
     if isinstance(value, np.random.RandomState):
         return int(value.randint(2**31 - 1))
@@ -73,7 +85,9 @@ class Params:
         Choice(("hist", "exact")),
         "`hist` tries the cuts between quantile bins; `exact` tries every threshold.",
     )
-    max_bin: int | None = _param(256, Integer(2, 256), "The most bins for a feature, with `hist`.")
+    max_bin: int | None = _param(
+        256, Integer(2, 65_535), "The most bins for a numeric feature, with `hist`."
+    )
     min_child_weight: float | None = _param(
         1.0,
         _NON_NEGATIVE,
@@ -94,6 +108,32 @@ class Params:
     colsample_bytree: float | None = _param(1.0, _SHARE, "The share of features for a tree.")
     colsample_bylevel: float | None = _param(1.0, _SHARE, "The share of those for a level.")
     colsample_bynode: float | None = _param(1.0, _SHARE, "The share of those for a node.")
+    missing: float | None = _param(
+        None, _marker, "A number in `X` that means missing, as NaN does."
+    )
+    categorical_features: Sequence[str | int] | None = _param(
+        None,
+        _features,
+        "The names or positions of numeric columns that are categories. Text and category columns "
+        "always are.",
+    )
+    on_unknown: str | None = _param(
+        "missing",
+        Choice(("missing", "error")),
+        "Whether a level not seen in training scores as `missing`, or is an `error`.",
+    )
+    max_cat_to_onehot: int | None = _param(
+        4, Integer(1), "A category with fewer levels than this is split one level against the rest."
+    )
+    max_cat_threshold: int | None = _param(
+        64, Integer(1), "The most levels that one split sets apart from the rest."
+    )
+    cat_smooth: float | None = _param(
+        10.0,
+        _NON_NEGATIVE,
+        "A level with fewer rows than this in a node stays with the rest, and other levels' means "
+        "are shrunk by as many rows.",
+    )
     base_score: float | Sequence[float] | None = _param(
         None,
         _base_score,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, trace
-from .labels import Vector
+from .inputs.labels import Vector
 from .metrics import METRICS
 from .objectives import Function, Objective, resolve
 

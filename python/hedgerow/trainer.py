@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from . import _core, trace
 from .dataset import Dataset
+from .intercepts import solve_intercepts
 from .metrics import METRICS
 from .model import Model
 from .objectives import Function
@@ -24,8 +25,9 @@ class Trainer:
         self, data: Dataset, task: Task, given: Mapping[str, Any], eval_set: Sequence[Dataset] = ()
     ) -> None:
         self._task = task
+        self._schema = schema = data.schema(given)
         labels = task.encode(data.y)
-        targets = _core.Targets(labels, data.weights, task.outputs)
+        targets = data.targets(labels, schema, task.outputs)
         self.params = with_defaults(given, targets.mean_weight())
         self.rounds = 0
 
@@ -44,12 +46,14 @@ class Trainer:
         self.history: list[dict[str, list[float]]] = [
             {name: [] for name in self._metrics} for _ in eval_set
         ]
-        validations = [self._validation(other, data) for other in eval_set]
+        validations = [self._validation(other) for other in eval_set]
         intercepts = task.intercepts(self.params["base_score"], targets)
+        if schema.requires_offset and self._program is not None and "base_score" not in given:
+            intercepts = solve_intercepts(self._program, targets, intercepts, self.params["n_jobs"])
         self._core = _core.Trainer(
-            data.bins(self.params["max_bin"], self.params["n_jobs"]),
+            data.bins(schema, self.params["max_bin"], self.params["n_jobs"]),
             targets,
-            data.schema.to_json(),
+            schema.core,
             intercepts,
             self._tree_params(),
             validations,
@@ -85,7 +89,7 @@ class Trainer:
         params = {**self.params, "objective": self._task.objective.name, "n_estimators": rounds}
         params = {n: value for n, value in params.items() if n not in _NOT_IN_MODEL}
         core = self._core.snapshot(rounds, self._link)
-        return Model(core, self._task.classes, params, self.history)
+        return Model(core, self._schema, self._task.classes, params, self.history)
 
     def _run(self, source: Any, most_rounds: int) -> None:
         for losses_by_set in self._core.advance(source, most_rounds, self.params["n_jobs"]):
@@ -99,14 +103,16 @@ class Trainer:
         limits = {name: params[name] or None for name in ("max_depth", "max_delta_step")}
         return json.dumps(params | limits)
 
-    def _validation(self, other: Dataset, data: Dataset) -> _core.Validation:
+    def _validation(self, other: Dataset) -> _core.Validation:
         task = self._task
+        if not len(other.y.values):
+            raise ValueError("a set in eval_set has no rows")
 
         def losses(y: Any, margin: Any) -> list[Any]:
             return [METRICS[name].loss(y, task.objective.link(margin)) for name in self._metrics]
 
-        targets = _core.Targets(task.encode(other.y), other.weights, task.outputs)
-        matrix = other.matrix(data.schema)
+        targets = other.targets(task.encode(other.y), self._schema, task.outputs)
+        matrix = other.matrix(self._schema)
         return _core.Validation(matrix, targets, trace.of_label_and_margin(losses))
 
     def _check_gradients(self, gradients: Any) -> tuple[NDArray[np.float64], ...]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .dataset import Dataset
-from .labels import Vector
+from .inputs.labels import Vector
 from .model import Model
 from .params import check
 from .task import Task
@@ -30,7 +30,7 @@ def fit(
     eval_set: Sequence[Any] | None,
 ) -> Model:
     validation_sets = _read_eval_set(eval_set)
-    given = check(params, has_eval_set=bool(validation_sets))
+    given = check(data.with_settings(params), has_eval_set=bool(validation_sets))
     trainer = Trainer(data, choose_task(given.get("objective"), data.y), given, validation_sets)
     model = trainer.snapshot(_boost(trainer))
     if data.weights is not None and data.weights.mean() < 1:

@@ -5,6 +5,7 @@
 mod call;
 mod data;
 mod model;
+mod table;
 mod trainer;
 
 use pyo3::prelude::*;
@@ -17,9 +18,10 @@ mod _core {
 
     #[pymodule_export]
     use super::{
-        data::{Bins, Matrix, Targets},
+        data::{Bins, Targets},
         instruction_set,
         model::{Model, Program},
+        table::{Matrix, Schema},
         trainer::{Trainer, Validation},
     };
 

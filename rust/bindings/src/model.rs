@@ -1,11 +1,13 @@
 //! Formulas and trained models.
 
+use std::sync::Arc;
+
 use hedgerow::Scale;
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::call::{Jobs, OrRaise, parse, run};
-use crate::data::Matrix;
+use crate::table::{Matrix, Schema, aligned};
 
 #[pyclass(frozen, module = "hedgerow._core")]
 pub struct Program(pub hedgerow::Program);
@@ -38,8 +40,8 @@ impl Model {
         Ok(py.detach(|| self.0.to_json(metadata)))
     }
 
-    fn schema(&self) -> String {
-        serde_json::json!(self.0.schema()).to_string()
+    fn schema(&self) -> Schema {
+        Schema(Arc::clone(self.0.schema()))
     }
 
     fn rounds(&self) -> usize {
@@ -54,14 +56,18 @@ impl Model {
         &self,
         py: Python<'py>,
         matrix: &Matrix,
+        offsets: Option<PyReadonlyArray2<f64>>,
         linked: bool,
         n_jobs: Jobs,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let borrowed = matrix.borrow(py)?;
         let (model, matrix) = (&self.0, borrowed.view()?);
+        let offsets = offsets.map(aligned).transpose()?;
+        let offsets = offsets.as_ref().map(PyReadonlyArray2::as_array);
         let scale = if linked { Scale::Response } else { Scale::Margin };
         let work = model.work(matrix.rows());
-        let scores = run(py, n_jobs, work, |threads| model.predict(&matrix, scale, threads))?;
+        let scores =
+            run(py, n_jobs, work, |threads| model.predict(&matrix, offsets, scale, threads))?;
         PyArray1::from_vec(py, scores).reshape([matrix.rows(), model.outputs()])
     }
 

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hedgerow::{Derivatives, Schema};
+use hedgerow::Derivatives;
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::call::{Jobs, OrRaise, parse, run};
-use crate::data::{Bins, Borrowed, Matrix, Targets};
+use crate::data::{Bins, Targets};
 use crate::model::{Model, Program};
+use crate::table::{Borrowed, Matrix, Schema};
 
 /// `advance` returns after about this long, so that other jobs get their turn on the pool.
 const TIME_SLICE: Duration = Duration::from_millis(100);
@@ -41,7 +42,7 @@ impl Validation {
 #[pyclass(module = "hedgerow._core")]
 pub struct Trainer {
     core: hedgerow::Trainer,
-    schema: Schema,
+    schema: Arc<hedgerow::Schema>,
     intercepts: Vec<f64>,
     validations: Vec<(Py<Validation>, hedgerow::Validation)>,
 }
@@ -52,7 +53,7 @@ impl Trainer {
     fn new(
         bins: &Bins,
         targets: &Targets,
-        schema: &str,
+        schema: &Schema,
         intercepts: Vec<f64>,
         params: &str,
         validations: Vec<Py<Validation>>,
@@ -65,7 +66,7 @@ impl Trainer {
             Ok((set, state))
         });
         let validations = validations.collect::<hedgerow::Result<_>>().or_raise()?;
-        Ok(Self { core: trainer, schema: parse(schema)?, intercepts, validations })
+        Ok(Self { core: trainer, schema: Arc::clone(&schema.0), intercepts, validations })
     }
 
     fn advance(
@@ -75,7 +76,7 @@ impl Trainer {
         most_rounds: usize,
         n_jobs: Jobs,
     ) -> PyResult<Vec<Vec<Vec<f64>>>> {
-        let Self { core: trainer, schema, validations, .. } = self;
+        let Self { core: trainer, validations, .. } = self;
         let derivatives = match &source {
             Source::Program(program) => Derivatives::Program(&program.get().0),
             Source::Given(g, h) => Derivatives::Given(g.as_array(), h.as_array()),
@@ -92,7 +93,7 @@ impl Trainer {
             {
                 let round = trainer.step(derivatives, threads)?;
                 let sets = validations.iter_mut().zip(&matrices).map(|((set, state), matrix)| {
-                    state.update(matrix, schema, round, &set.get().metrics, threads)
+                    state.update(matrix, round, &set.get().metrics, threads)
                 });
                 scores.push(sets.collect::<hedgerow::Result<_>>()?);
             }
@@ -111,7 +112,7 @@ impl Trainer {
 
     fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
         let trees = self.core.trees().iter().take(rounds * self.intercepts.len()).cloned();
-        let (schema, intercepts) = (self.schema.clone(), self.intercepts.clone());
+        let (schema, intercepts) = (Arc::clone(&self.schema), self.intercepts.clone());
         hedgerow::Model::new(schema, intercepts, trees.collect(), link.0.clone())
             .or_raise()
             .map(Model)

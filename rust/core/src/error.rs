@@ -17,7 +17,7 @@ pub enum Error {
     },
     /// The operating system refused to start a thread.
     #[error("cannot start threads: {0}")]
-    Threads(#[from] rayon::ThreadPoolBuildError),
+    Threads(Box<dyn std::error::Error + Send + Sync>),
     /// The caller asked for the job to stop.
     #[error("interrupted")]
     Interrupted,

@@ -21,11 +21,11 @@ mod tests;
 mod trainer;
 mod validation;
 
-pub use data::{Bins, Matrix, Targets, Values};
+pub use data::{Array, Bins, Chunk, Compressed, Matrix, Table, Targets};
 pub use error::{Error, Result};
 pub use gradient::Program;
 pub use kernels::instruction_set;
-pub use model::{Column, Model, Precision, Schema, Tree};
+pub use model::{Column, ColumnKind, Model, OnUnknown, Precision, Schema, Tree};
 pub use params::{Params, TreeMethod};
 pub use pool::Threads;
 pub use predict::Scale;

@@ -39,6 +39,12 @@ pub struct Params {
     pub colsample_bylevel: f64,
     /// The share of the level's features drawn for a node.
     pub colsample_bynode: f64,
+    /// A category with fewer levels than this is split one level against the rest.
+    pub max_cat_to_onehot: usize,
+    /// The most levels that a split lists.
+    pub max_cat_threshold: usize,
+    /// How many rows a level needs in a node to be judged, and how far its mean is shrunk.
+    pub cat_smooth: f64,
     /// Seeds every draw.
     pub random_state: u64,
 }

@@ -30,11 +30,13 @@ const POLL_EVERY: Duration = Duration::from_millis(50);
 struct Generation {
     process: u32,
     pool: ThreadPool,
+    /// The number of jobs that are running in the pool.
+    jobs: AtomicUsize,
     next: OnceBox<Generation>,
 }
 
 /// This process's pool. Takes no lock, since one held at a `fork` would never be released.
-fn pool() -> Result<&'static ThreadPool> {
+fn generation() -> Result<&'static Generation> {
     static FIRST: OnceBox<Generation> = OnceBox::new();
     let process = std::process::id();
     let mut last = FIRST.get();
@@ -42,7 +44,7 @@ fn pool() -> Result<&'static ThreadPool> {
         last = Some(next);
     }
     let slot = match last {
-        Some(generation) if generation.process == process => return Ok(&generation.pool),
+        Some(generation) if generation.process == process => return Ok(generation),
         Some(generation) => &generation.next,
         None => &FIRST,
     };
@@ -50,10 +52,27 @@ fn pool() -> Result<&'static ThreadPool> {
         // This count honours CPU affinity and the cgroup quota.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let builder = ThreadPoolBuilder::new().num_threads(cores);
-        let pool = builder.thread_name(|i| format!("hedgerow-{i}")).build()?;
-        Ok(Box::new(Generation { process, pool, next: OnceBox::new() }))
+        let pool = builder.thread_name(|i| format!("hedgerow-{i}")).build();
+        let pool = pool.map_err(|error| Error::Threads(error.into()))?;
+        Ok(Box::new(Generation { process, pool, jobs: AtomicUsize::new(0), next: OnceBox::new() }))
     };
-    Ok(&slot.get_or_try_init(start)?.pool)
+    slot.get_or_try_init(start)
+}
+
+/// A job's claim on one thread of the pool.
+struct Seat<'a>(&'a AtomicUsize);
+
+impl<'a> Seat<'a> {
+    fn take(jobs: &'a AtomicUsize, seats: usize) -> Option<Self> {
+        let seat = Self(jobs);
+        (jobs.fetch_add(1, Relaxed) < seats).then_some(seat)
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
 }
 
 /// Locks a mutex. Poison is ignored: rayon carries the panic itself to the caller.
@@ -92,22 +111,34 @@ impl Threads {
         if work < LEAST_JOB {
             return job(&Self::new(1));
         }
-        let pool = pool()?;
+        let Generation { pool, jobs, .. } = generation()?;
         let cores = pool.current_num_threads();
-        let threads = &Self::new(n_jobs.map_or(cores, |n_jobs| cores.min(n_jobs.get())));
+        // If every thread of the pool has a job, queueing behind them could take any time.
+        let seat = Seat::take(jobs, cores);
+        let most = if seat.is_some() { cores } else { 1 };
+        let threads = &Self::new(n_jobs.map_or(most, |n_jobs| most.min(n_jobs.get())));
         let (sender, receiver) = mpsc::channel();
-        let result = pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(job(threads))));
-            loop {
-                match receiver.recv_timeout(POLL_EVERY) {
-                    Err(RecvTimeoutError::Timeout) if threads.check().is_ok() && should_stop() => {
-                        threads.interrupted.store(true, Relaxed);
-                    }
-                    Err(RecvTimeoutError::Timeout) => {}
-                    finished => break finished,
+        let job = move || drop(sender.send(job(threads)));
+        let mut wait = || loop {
+            match receiver.recv_timeout(POLL_EVERY) {
+                Err(RecvTimeoutError::Timeout) if threads.check().is_ok() && should_stop() => {
+                    threads.interrupted.store(true, Relaxed);
                 }
+                Err(RecvTimeoutError::Timeout) => {}
+                finished => break finished,
             }
-        });
+        };
+        let result = if seat.is_some() {
+            pool.in_place_scope(|scope| {
+                scope.spawn(|_| job());
+                wait()
+            })
+        } else {
+            std::thread::scope(|scope| {
+                let spawned = std::thread::Builder::new().spawn_scoped(scope, job);
+                spawned.map(|_| wait()).map_err(|error| Error::Threads(error.into()))
+            })?
+        };
         result.expect("a job that sends nothing has panicked, which the scope passes on")
     }
 
@@ -148,8 +179,8 @@ impl Threads {
         let states = Mutex::new(Vec::new());
         let vacancies = AtomicUsize::new(items.len().min(work / LEAST_TASK).saturating_sub(1));
         self.share(work, (), |(), recruit| {
-            let seat = rayon::current_thread_index().unwrap_or(0) % self.limit;
-            let (theirs, own) = items.split_at(seat * items.len() / self.limit);
+            let place = rayon::current_thread_index().unwrap_or(0) % self.limit;
+            let (theirs, own) = items.split_at(place * items.len() / self.limit);
             let mut state = None;
             for (position, item) in own.iter().chain(theirs).enumerate() {
                 let Some(item) = lock(item).take() else { continue };

@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 use crate::error::ensure;
 use crate::gradient::Gradients;
 use crate::grow::{Ground, Workspace};
-use crate::kernels::memory::{collect, zeroed_matrix};
+use crate::kernels::memory::collect;
 use crate::pool::lock;
 use crate::random::Key;
 use crate::split::{Finder, Spares};
@@ -36,18 +36,6 @@ pub struct Trainer {
     is_mid_round: bool,
 }
 
-/// Margins that start at the intercepts: all of the first output's, then the second's, and so on.
-pub(crate) fn initial_margins(intercepts: &[f64], targets: &Targets) -> Result<Vec<f64>> {
-    let (rows, outputs) = (targets.rows(), targets.outputs());
-    ensure!(
-        intercepts.len() == outputs,
-        "{outputs} outputs need as many intercepts, got {intercepts:?}"
-    );
-    let mut margins = zeroed_matrix(rows, outputs)?;
-    margins.chunks_mut(rows.max(1)).zip(intercepts).for_each(|(margins, &i)| margins.fill(i));
-    Ok(margins)
-}
-
 impl Trainer {
     /// Starts a fit from one intercept for each output.
     pub fn new(
@@ -59,7 +47,7 @@ impl Trainer {
         let (rows, labels) = (bins.rows, targets.rows());
         ensure!(rows == labels, "X has {rows} rows but y has {labels}");
         Ok(Self {
-            margins: Arc::new(initial_margins(intercepts, &targets)?),
+            margins: Arc::new(targets.initial_margins(intercepts)?),
             gradients: Gradients::new(rows, targets.outputs())?,
             bins,
             targets,

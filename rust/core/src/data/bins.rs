@@ -1,29 +1,23 @@
 //! A whole table, binned.
 
-use super::cuts::BYTE_BINS;
-use super::router::BinColumn;
-use super::survey::survey;
-use super::{BytePanel, Cuts, Matrix, Router, SortedColumn};
+use super::join::join;
+use super::plan::{Binned, Plan, bin, choose_lists};
+use super::sparse::ListedColumn;
+use super::survey::Surveyor;
+use super::{BytePanel, Cuts, Matrix, Router, SortedColumn, SparsePanel};
 use crate::error::ensure;
 use crate::model::Rule;
 use crate::{Result, Threads, TreeMethod};
 
 /// Row numbers are 32 bits wide.
 const MOST_ROWS: usize = 1 << 31;
+const MOST_BINS: usize = 65_535;
 
 /// Features that are stored, and searched for splits, together.
 pub enum Panel {
     Bytes(BytePanel),
+    Sparse(SparsePanel),
     Sorted(SortedColumn),
-}
-
-impl Panel {
-    fn features(&self) -> &[usize] {
-        match self {
-            Self::Bytes(panel) => &panel.features,
-            Self::Sorted(column) => std::slice::from_ref(&column.feature),
-        }
-    }
 }
 
 /// A table with every value replaced by its bin. Any number of fits may share one.
@@ -32,56 +26,131 @@ pub struct Bins {
     pub(crate) rows: usize,
     /// One for each feature.
     pub(crate) cuts: Vec<Cuts>,
-    /// By ascending feature. A feature with a single bin is in none.
+    /// A feature with a single bin is in none.
     pub(crate) panels: Vec<Panel>,
+    /// Each feature's panel, and its column there.
+    homes: Vec<(usize, usize)>,
 }
 
 impl Bins {
-    /// At most `max_bin` quantile bins for each feature, for [`TreeMethod::Hist`].
+    /// At most `max_bin` quantile bins for each numeric feature, for [`TreeMethod::Hist`].
     pub fn quantiles(matrix: &Matrix, max_bin: usize, threads: &Threads) -> Result<Self> {
         ensure!(
-            (2..=BYTE_BINS).contains(&max_bin),
-            "max_bin must be 2 to {BYTE_BINS}, got {max_bin}"
+            (2..=MOST_BINS).contains(&max_bin),
+            "max_bin must be 2 to {MOST_BINS}, got {max_bin}"
         );
-        let rows = checked_rows(matrix)?;
-        let cuts = survey(matrix, max_bin, threads, |survey| Cuts::quantiles(survey, max_bin))?;
-        let varying: Vec<usize> = (0..cuts.len()).filter(|&f| cuts[f].bins() > 1).collect();
-        let panel_count = varying.len().div_ceil(BytePanel::WIDTH).max(1);
-        let groups = varying.chunks(varying.len().div_ceil(panel_count).max(1));
-        let panels = threads.map(4 * rows * varying.len(), groups, |features| {
-            BytePanel::new(matrix, features, &cuts, threads).map(Panel::Bytes)
-        })?;
-        Ok(Self { method: TreeMethod::Hist, rows, cuts, panels })
+        let mut bins = Self::empty(matrix, TreeMethod::Hist)?;
+        bins.add_binned(matrix, &Vec::from_iter(0..bins.cuts.len()), Some(max_bin), threads)?;
+        Ok(bins)
     }
 
     /// A bin for every distinct value, for [`TreeMethod::Exact`].
     pub fn exact(matrix: &Matrix, threads: &Threads) -> Result<Self> {
-        let (rows, features) = (checked_rows(matrix)?, matrix.features());
-        let columns = threads.map(50 * rows * features, 0..features, |feature| {
-            let (column, cuts) = SortedColumn::new(matrix, feature, threads)?;
-            Ok((Panel::Sorted(column), cuts))
+        let mut bins = Self::empty(matrix, TreeMethod::Exact)?;
+        let columns = threads.map(50 * matrix.size(), 0..bins.cuts.len(), |feature| {
+            SortedColumn::if_dense(matrix, feature, threads)
         })?;
-        let (panels, cuts) = columns.into_iter().unzip();
-        Ok(Self { method: TreeMethod::Exact, rows, cuts, panels })
+        let mut others = Vec::new();
+        for (feature, column) in columns.into_iter().enumerate() {
+            if let Some((column, cuts)) = column {
+                bins.cuts[feature] = cuts;
+                bins.add_panel(Panel::Sorted(column));
+            } else {
+                others.push(feature);
+            }
+        }
+        bins.add_binned(matrix, &others, None, threads)?;
+        Ok(bins)
+    }
+
+    fn empty(matrix: &Matrix, method: TreeMethod) -> Result<Self> {
+        let (rows, features) = (matrix.rows(), matrix.schema.columns.len());
+        ensure!((1..=MOST_ROWS).contains(&rows), "X must have 1 to {MOST_ROWS} rows, got {rows}");
+        let (cuts, homes) = (vec![Cuts::default(); features], vec![(0, 0); features]);
+        Ok(Self { method, rows, cuts, panels: Vec::new(), homes })
+    }
+
+    /// Finds the cuts of some features, and stores them in byte panels and sparse panels.
+    fn add_binned(
+        &mut self,
+        matrix: &Matrix,
+        features: &[usize],
+        max_bin: Option<usize>,
+        threads: &Threads,
+    ) -> Result<()> {
+        let plans = self.plan(matrix, features, max_bin, threads)?;
+        let cuts = &self.cuts;
+        let binned =
+            matrix.map_groups(&plans, threads, |plans| bin(matrix, plans, cuts, threads))?;
+        let (mut bytes, mut lists) = (Vec::new(), Vec::new());
+        for (&Plan { feature, usual, .. }, binned) in plans.iter().zip(binned) {
+            match binned {
+                Binned::Bytes(bins) => bytes.push((feature, bins)),
+                Binned::Listed(entries) => {
+                    lists.push(ListedColumn {
+                        feature,
+                        usual_bin: cuts[feature].bin(usual),
+                        entries,
+                    });
+                }
+            }
+        }
+        let bytes = BytePanel::all(join(bytes, cuts, threads)?, threads)?.into_iter();
+        let sparse = SparsePanel::all(lists, self.rows, cuts, threads)?.into_iter();
+        sparse.map(Panel::Sparse).chain(bytes.map(Panel::Bytes)).for_each(|p| self.add_panel(p));
+        Ok(())
+    }
+
+    /// Sets the features' cuts, and returns a plan for each that has more than one bin.
+    fn plan(
+        &mut self,
+        matrix: &Matrix,
+        features: &[usize],
+        max_bin: Option<usize>,
+        threads: &Threads,
+    ) -> Result<Vec<Plan>> {
+        let surveyor = Surveyor::new(matrix, max_bin.unwrap_or(usize::MAX))?;
+        let surveyed = matrix.map_groups(features, threads, |features| {
+            let surveys = surveyor.survey(features, threads)?.into_iter().zip(features);
+            let conclusions = surveys.map(|(survey, &feature)| {
+                let cuts = match (matrix.schema.levels(feature), max_bin) {
+                    (Some(levels), _) => Cuts::levels(levels),
+                    (None, Some(max_bin)) => Cuts::quantiles(&survey, max_bin),
+                    (None, None) => Cuts::exact(survey.counts.iter().map(|c| c.0).collect()),
+                };
+                (Plan::new(matrix, feature, &survey, &cuts), cuts)
+            });
+            Ok(conclusions.collect())
+        })?;
+        let mut plans = Vec::new();
+        for (plan, cuts) in surveyed.into_iter().filter(|(_, cuts)| cuts.bins() > 1) {
+            self.cuts[plan.feature] = cuts;
+            plans.push(plan);
+        }
+        choose_lists(&mut plans, &self.cuts);
+        Ok(plans)
+    }
+
+    fn add_panel(&mut self, panel: Panel) {
+        let mut house = |feature: usize, column| self.homes[feature] = (self.panels.len(), column);
+        match &panel {
+            Panel::Bytes(panel) => {
+                for (position, column) in panel.columns.iter().enumerate() {
+                    column.members.iter().for_each(|member| house(member.feature, position));
+                }
+            }
+            Panel::Sparse(panel) => {
+                panel.columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i))
+            }
+            Panel::Sorted(column) => house(column.feature, 0),
+        }
+        self.panels.push(panel);
     }
 
     /// Applies a rule to binned rows, as prediction would to their values.
     pub(crate) fn router(&self, rule: &Rule) -> Router<'_> {
         let feature = rule.feature as usize;
-        let panel = &self.panels[self.panels.partition_point(|p| p.features()[0] <= feature) - 1];
-        let column = match panel {
-            Panel::Bytes(panel) => panel.column(panel.features.partition_point(|&f| f < feature)),
-            Panel::Sorted(column) => BinColumn::Words(&column.bins),
-        };
-        let cuts = &self.cuts[feature];
-        let first_left = u32::from(cuts.has_missing && !rule.missing_left);
-        let first_right = 1 + cuts.edges.partition_point(|&edge| edge < rule.threshold) as u32;
-        Router { column, first_left, lefts: first_right - first_left }
+        let (panel, column) = self.homes[feature];
+        Router::new(rule, &self.cuts[feature], &self.panels[panel], column)
     }
-}
-
-fn checked_rows(matrix: &Matrix) -> Result<usize> {
-    let rows = matrix.rows();
-    ensure!((1..=MOST_ROWS).contains(&rows), "X must have 1 to {MOST_ROWS} rows, got {rows}");
-    Ok(rows)
 }

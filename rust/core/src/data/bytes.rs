@@ -1,62 +1,52 @@
-//! Features whose bins fit in a byte, stored for the histogram finder.
+//! Byte columns, stored for the histogram finder.
 
-use super::router::BinColumn;
-use super::{Cuts, Matrix, row_blocks};
+use super::ByteColumn;
 use crate::kernels::accumulate::{MOST_COLUMNS, RowMajor};
-use crate::kernels::memory::{CACHE_LINE, zeroed, zeroed_matrix};
-use crate::kernels::search::SearchTable;
+use crate::kernels::memory::{CACHE_LINE, zeroed_matrix};
 use crate::{Result, Threads};
 
-const BLOCK_ROWS: usize = 256;
+const BLOCK_ROWS: usize = 512;
 
-/// The bins of a few features, twice: by row for histograms and by column for partitioning.
+/// A few byte columns, twice: by column for partitioning and by row for histograms.
 pub struct BytePanel {
-    /// The feature in each column, ascending.
-    pub features: Vec<usize>,
-    rows: usize,
-    by_column: Vec<u8>,
+    pub columns: Vec<ByteColumn>,
     by_row: Vec<u8>,
 }
 
 impl BytePanel {
-    /// The most features in a panel: so many that a row is half a cache line, and so few that
-    /// two sibling histograms stay in the L2 cache.
-    pub const WIDTH: usize = MOST_COLUMNS;
+    /// Panels of equal width: at most so wide that a row is half a cache line, and that two
+    /// sibling histograms stay in the L2 cache.
+    pub fn all(columns: Vec<ByteColumn>, threads: &Threads) -> Result<Vec<Self>> {
+        let count = columns.len().div_ceil(MOST_COLUMNS);
+        let (work, mut columns) =
+            (columns.iter().map(|c| c.codes.len()).sum(), columns.into_iter());
+        let groups = (1..=count).rev().map(|panels_left| {
+            let width = columns.len().div_ceil(panels_left);
+            columns.by_ref().take(width).collect()
+        });
+        threads.map(work, groups, |columns| Self::new(columns, threads))
+    }
 
-    pub fn new(
-        matrix: &Matrix,
-        features: &[usize],
-        cuts: &[Cuts],
-        threads: &Threads,
-    ) -> Result<Self> {
-        let (rows, stride) = (matrix.rows(), stride(features.len()));
-        let tables: Vec<_> = features.iter().map(|&f| SearchTable::new(&cuts[f].edges)).collect();
-        let mut by_column = zeroed(rows * features.len() + (1 << 16))?;
+    fn new(columns: Vec<ByteColumn>, threads: &Threads) -> Result<Self> {
+        let (rows, stride) = (columns[0].codes.len(), stride(columns.len()));
         let mut by_row = zeroed_matrix(rows + CACHE_LINE, stride)?;
         let skip = line_start(&by_row);
-        let blocks = row_blocks(&mut by_column[..rows * features.len()], rows, BLOCK_ROWS)
-            .zip(by_row[skip..].chunks_mut(BLOCK_ROWS * stride));
-        threads.map(4 * rows * features.len(), blocks, |((start, columns), by_row)| {
-            let values = &mut [0.0; BLOCK_ROWS][..columns[0].len()];
-            for (column, bins) in columns.into_iter().enumerate() {
-                matrix.read(features[column], start, values);
-                tables[column].count_at_most(values, bins);
-                for (row, &bin) in by_row.chunks_exact_mut(stride).zip(&*bins) {
-                    row[column] = bin;
+        let blocks = by_row[skip..][..rows * stride].chunks_mut(BLOCK_ROWS * stride).enumerate();
+        threads.map(rows * columns.len(), blocks, |(block, by_row)| {
+            for (position, column) in columns.iter().enumerate() {
+                let codes = &column.codes[block * BLOCK_ROWS..];
+                for (row, &code) in by_row.chunks_exact_mut(stride).zip(codes) {
+                    row[position] = code;
                 }
             }
             Ok(())
         })?;
-        Ok(Self { features: features.to_vec(), rows, by_column, by_row })
-    }
-
-    pub(super) fn column(&self, column: usize) -> BinColumn<'_> {
-        BinColumn::Bytes(&self.by_column[column * self.rows..])
+        Ok(Self { columns, by_row })
     }
 
     pub fn by_row(&self) -> RowMajor<'_> {
         let bins = &self.by_row[line_start(&self.by_row)..];
-        RowMajor { bins, stride: stride(self.features.len()) }
+        RowMajor { bins, stride: stride(self.columns.len()) }
     }
 }
 

@@ -5,9 +5,22 @@ use super::survey::Survey;
 /// The most bins that a byte can number.
 pub const BYTE_BINS: usize = 256;
 
+/// What a feature's bins stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Binning {
+    /// Ranges of values, whose edges are the only thresholds.
+    #[default]
+    Quantiles,
+    /// One value each.
+    Exact,
+    /// One level of a category each.
+    Levels,
+}
+
 /// A feature's bins. A value's bin is the number of edges that are not above it.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Cuts {
+    pub binning: Binning,
     /// Ascending. Edge `i` is the least value of bin `i + 1`.
     pub edges: Vec<f64>,
     /// Whether bin 0 holds the missing values and nothing else.
@@ -15,20 +28,47 @@ pub struct Cuts {
 }
 
 impl Cuts {
-    /// At most `max_bin` bins of about equal frequency, and one more for missing values if a byte
-    /// has room for it.
+    /// At most `max_bin` bins of about equal frequency, and one more for missing values, unless
+    /// just that one would outgrow a byte.
     pub fn quantiles(survey: &Survey, max_bin: usize) -> Self {
-        let Survey { counts, has_missing } = survey;
-        let bins = max_bin.min(BYTE_BINS - usize::from(*has_missing));
+        let Survey { counts, has_missing, .. } = survey;
+        let bins = max_bin - usize::from(*has_missing && max_bin == BYTE_BINS);
         // NaN is the only value that is not at least −∞, so this edge sets it apart.
         let missing_edge = (*has_missing && !counts.is_empty()).then_some(f64::NEG_INFINITY);
         let starts = bin_starts(counts, bins).into_iter();
         let edges = starts.map(|start| midpoint(counts[start - 1].0, counts[start].0));
-        Self { edges: missing_edge.into_iter().chain(edges).collect(), has_missing: *has_missing }
+        let edges = missing_edge.into_iter().chain(edges).collect();
+        Self { binning: Binning::Quantiles, edges, has_missing: *has_missing }
+    }
+
+    pub fn exact(values: Vec<f64>) -> Self {
+        Self { binning: Binning::Exact, edges: values, has_missing: true }
+    }
+
+    pub fn levels(count: usize) -> Self {
+        let edges = (0..count).map(|level| level as f64).collect();
+        Self { binning: Binning::Levels, edges, has_missing: true }
     }
 
     pub fn bins(&self) -> usize {
         self.edges.len() + 1
+    }
+
+    #[inline]
+    pub fn bin(&self, value: f64) -> u32 {
+        match self.binning {
+            Binning::Levels => ((value + 1.0) as u32).min(self.edges.len() as u32),
+            _ => self.edges.partition_point(|&edge| edge <= value) as u32,
+        }
+    }
+
+    /// The threshold between two bins that are neighbours in a node.
+    pub fn threshold(&self, low: usize, high: usize) -> f64 {
+        match self.binning {
+            Binning::Exact if low == 0 => f64::NEG_INFINITY,
+            Binning::Exact => midpoint(self.edges[low - 1], self.edges[high - 1]),
+            _ => self.edges[low],
+        }
     }
 }
 
@@ -37,6 +77,9 @@ impl Cuts {
 /// A value that would fill a bin gets one to itself, and the other values share the other bins
 /// equally. So a column that is mostly zero still has fine bins elsewhere.
 fn bin_starts(counts: &[(f64, u32)], bins: usize) -> Vec<usize> {
+    if counts.len() <= bins {
+        return (1..counts.len()).collect();
+    }
     let count_at = |position: usize| counts[position].1 as usize;
     let total: usize = (0..counts.len()).map(count_at).sum();
     let is_common = |position: usize| count_at(position) * bins >= total;
@@ -69,9 +112,26 @@ fn bin_starts(counts: &[(f64, u32)], bins: usize) -> Vec<usize> {
 }
 
 /// A threshold that `low` is below and `high` is not: midway, where floats allow it.
-pub fn midpoint(low: f64, high: f64) -> f64 {
+fn midpoint(low: f64, high: f64) -> f64 {
     let middle = low.max(f64::MIN).midpoint(high.min(f64::MAX));
     if low < middle { middle } else { high }
+}
+
+/// An integer that orders as `value` does, with both zeros alike. Not for NaN.
+#[inline(always)]
+pub fn order_key(value: f64) -> i64 {
+    flip_negative((value + 0.0).to_bits() as i64)
+}
+
+/// The value with a given [`order_key`].
+#[inline(always)]
+pub fn from_order_key(key: i64) -> f64 {
+    f64::from_bits(flip_negative(key) as u64)
+}
+
+#[inline(always)]
+fn flip_negative(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) & i64::MAX)
 }
 
 #[cfg(test)]

@@ -3,21 +3,36 @@
 mod bins;
 mod bytes;
 mod cuts;
+mod join;
 mod matrix;
+mod plan;
 mod router;
 mod rows;
 mod sorted;
+mod sparse;
 mod survey;
+mod table;
 mod targets;
 
 pub use bins::{Bins, Panel};
+use bytemuck::Zeroable;
 pub use bytes::BytePanel;
-pub use cuts::{Cuts, midpoint};
-pub use matrix::{Matrix, Values, order_key};
+pub use cuts::{Binning, Cuts, order_key};
+pub use join::ByteColumn;
+pub use matrix::Matrix;
 pub use router::Router;
 pub use rows::{Role, RowBatch, Rows, Run};
-pub use sorted::{Entry, SortedColumn};
+pub use sorted::SortedColumn;
+pub use sparse::SparsePanel;
+pub use table::{Array, Chunk, Compressed, Table};
 pub use targets::Targets;
+
+/// One row's bin in one feature.
+#[derive(Clone, Copy, Debug, Zeroable)]
+pub struct Entry {
+    pub row: u32,
+    pub bin: u32,
+}
 
 /// Cuts a column-major matrix into blocks of rows, each a list of one slice for each column.
 pub fn row_blocks<T>(

@@ -1,63 +1,137 @@
 //! Applying a split to binned rows.
 
-use super::Run;
+use super::sparse::ListedColumn;
+use super::{Cuts, Panel};
+use crate::kernels::search::gallop;
+use crate::kernels::vectorized;
+use crate::model::{Rule, Test};
 
-/// A feature's bin for each row.
-#[derive(Clone, Copy)]
-pub enum BinColumn<'a> {
-    /// Runs on for a whole shard past the last row, so that any offset is within bounds.
-    Bytes(&'a [u8]),
-    Words(&'a [u32]),
+/// The bins that go left.
+enum BinSet {
+    Range { first: u32, len: u32 },
+    Bitmap(Vec<u64>),
 }
 
-/// Sends a range of one feature's bins left.
-#[derive(Clone, Copy)]
-pub struct Router<'a> {
-    pub(super) column: BinColumn<'a>,
-    pub(super) first_left: u32,
-    /// The number of bins that go left; at least one.
-    pub(super) lefts: u32,
-}
+impl BinSet {
+    fn new(rule: &Rule, cuts: &Cuts) -> Self {
+        match &rule.test {
+            Test::Below(threshold) => {
+                let first = u32::from(cuts.has_missing && !rule.missing_left);
+                let end = 1 + cuts.edges.partition_point(|edge| edge < threshold) as u32;
+                Self::Range { first, len: end - first }
+            }
+            Test::Among(levels) => {
+                let mut bitmap = vec![0; cuts.bins().div_ceil(64)];
+                let bins = levels.iter().map(|&level| level as usize + 1);
+                for bin in bins.chain(rule.missing_left.then_some(0)) {
+                    bitmap[bin / 64] |= 1 << (bin % 64);
+                }
+                Self::Bitmap(bitmap)
+            }
+        }
+    }
 
-impl Router<'_> {
     #[inline(always)]
-    pub fn goes_left(&self, row: usize) -> bool {
-        self.is_left(match self.column {
-            BinColumn::Bytes(bins) => bins[row].into(),
-            BinColumn::Words(bins) => bins[row],
+    fn contains(&self, bin: u32) -> bool {
+        match self {
+            Self::Range { first, len } => bin.wrapping_sub(*first) < *len,
+            Self::Bitmap(bitmap) => bitmap[bin as usize / 64] >> (bin % 64) & 1 == 1,
+        }
+    }
+}
+
+/// Tells which rows go left.
+pub struct Router<'a>(Route<'a>);
+
+enum Route<'a> {
+    ByteRange { codes: &'a [u8], first: u8, last: u8 },
+    ByteTable { codes: &'a [u8], goes_left: Box<[u8; 256]> },
+    Words(&'a [u32], BinSet),
+    Listed(&'a ListedColumn, BinSet),
+}
+
+impl<'a> Router<'a> {
+    /// The router for a rule whose feature has these cuts, and is in this column of this panel.
+    pub(super) fn new(rule: &Rule, cuts: &Cuts, panel: &'a Panel, column: usize) -> Self {
+        Self(match (panel, BinSet::new(rule, cuts)) {
+            (Panel::Sorted(column), lefts) => Route::Words(&column.bins, lefts),
+            (Panel::Sparse(panel), lefts) => Route::Listed(&panel.columns[column], lefts),
+            (Panel::Bytes(panel), BinSet::Range { first, len })
+                if panel.columns[column].is_plain =>
+            {
+                let codes = &panel.columns[column].codes;
+                Route::ByteRange { codes, first: first as u8, last: (first + len - 1) as u8 }
+            }
+            (Panel::Bytes(panel), lefts) => {
+                let column = &panel.columns[column];
+                let mut goes_left = Box::new([0; 256]);
+                let member = column.members.iter().filter(|m| m.feature == rule.feature as usize);
+                for (goes_left, &bin) in
+                    goes_left.iter_mut().zip(member.flat_map(|m| &m.bin_of_code))
+                {
+                    *goes_left = lefts.contains(bin.into()).into();
+                }
+                Route::ByteTable { codes: &column.codes, goes_left }
+            }
         })
     }
 
-    /// The rows that go left, and the others.
-    pub fn split(self, run: Run<'_>) -> [Run<'_>; 2] {
-        let base = run.base as usize;
-        if let BinColumn::Bytes(bins) = self.column {
-            let left_bins = self.first_left as u8..=(self.first_left + self.lefts - 1) as u8;
-            return run.split_by_key(shard_bin(bins, base), left_bins);
+    /// Sets a mark to 1 if its row goes left, and else to 0. Rows are ascending offsets from `base`.
+    pub fn mark(&self, base: u32, offsets: &[u16], marks: &mut [u8]) {
+        match &self.0 {
+            &Route::ByteRange { codes, first, last } => {
+                look_up(&codes[base as usize..], offsets, marks, |code| code);
+                vectorized!(for mark in marks {
+                    *mark = (mark.wrapping_sub(first) <= last - first).into();
+                });
+            }
+            Route::ByteTable { codes, goes_left } => {
+                look_up(&codes[base as usize..], offsets, marks, |code| {
+                    goes_left[usize::from(code)]
+                });
+            }
+            Route::Words(bins, lefts) => {
+                look_up(&bins[base as usize..], offsets, marks, |bin| lefts.contains(bin).into());
+            }
+            Route::Listed(column, lefts) => mark_listed(column, lefts, base, offsets, marks),
         }
-        run.split(move |offset| self.goes_left(base + usize::from(offset)))
-    }
-
-    /// Calls `visit` with each offset of the run, and whether it goes left.
-    #[inline(always)]
-    pub fn for_each(self, run: &Run, mut visit: impl FnMut(u16, bool)) {
-        let (base, offsets) = (run.base as usize, run.offsets.iter().copied());
-        if let BinColumn::Bytes(bins) = self.column {
-            let bin = shard_bin(bins, base);
-            return offsets.for_each(|offset| visit(offset, self.is_left(bin(offset).into())));
-        }
-        offsets.for_each(|offset| visit(offset, self.goes_left(base + usize::from(offset))));
-    }
-
-    #[inline(always)]
-    fn is_left(&self, bin: u32) -> bool {
-        bin.wrapping_sub(self.first_left) < self.lefts
     }
 }
 
-/// Looks up the bin at an offset from `base`, with no bounds check.
+/// Rows are scattered in memory. In a loop this short, many loads are in flight at once.
 #[inline(always)]
-fn shard_bin(bins: &[u8], base: usize) -> impl Fn(u16) -> u8 {
-    let shard: &[u8; 1 << 16] = bins[base..].first_chunk().expect("columns are padded");
-    move |offset| shard[usize::from(offset)]
+fn look_up<B: Copy>(shard: &[B], offsets: &[u16], marks: &mut [u8], mark: impl Fn(B) -> u8) {
+    let (groups, last_offsets) = offsets.as_chunks::<8>();
+    let (mark_groups, last_marks) = marks.as_chunks_mut::<8>();
+    for (marks, offsets) in mark_groups.iter_mut().zip(groups) {
+        for i in 0..8 {
+            marks[i] = mark(shard[usize::from(offsets[i])]);
+        }
+    }
+    for (out, &offset) in last_marks.iter_mut().zip(last_offsets) {
+        *out = mark(shard[usize::from(offset)]);
+    }
+}
+
+/// Intersects the rows with the column's entries, at a cost that follows the fewer of the two.
+fn mark_listed(
+    column: &ListedColumn,
+    lefts: &BinSet,
+    base: u32,
+    offsets: &[u16],
+    marks: &mut [u8],
+) {
+    marks.fill(lefts.contains(column.usual_bin).into());
+    let row = |offset: u16| base + u32::from(offset);
+    let (mut entries, mut done) = (column.entries.as_slice(), 0);
+    while let Some(&offset) = offsets.get(done) {
+        entries = &entries[gallop(entries, |entry| entry.row < row(offset))..];
+        let Some(entry) = entries.first() else { break };
+        if entry.row == row(offset) {
+            marks[done] = lefts.contains(entry.bin).into();
+            done += 1;
+        } else {
+            done += gallop(&offsets[done..], |&offset| row(offset) < entry.row);
+        }
+    }
 }

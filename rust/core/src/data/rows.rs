@@ -5,10 +5,9 @@
 //! no copy. Sums are exact, so how the table is sharded never shows in the model.
 
 use std::cell::RefCell;
-use std::ops::RangeInclusive;
 
 use super::Router;
-use crate::kernels::partition::partition_by_key;
+use crate::kernels::partition::partition_marked;
 use crate::kernels::vectorized;
 use crate::{Result, Threads};
 
@@ -49,17 +48,21 @@ impl<'a> Run<'a> {
 
     /// The rows whose offset passes `goes_left`, and the others.
     pub fn split(self, goes_left: impl Fn(u16) -> bool) -> [Self; 2] {
-        self.split_by_key(move |offset| goes_left(offset).into(), 1..=1)
+        self.split_marked(|offsets, marks| {
+            marks
+                .iter_mut()
+                .zip(offsets)
+                .for_each(|(mark, &offset)| *mark = goes_left(offset).into());
+        })
     }
 
-    /// The rows whose offset has its key in `left_keys`, and the others.
-    pub fn split_by_key(self, key: impl Fn(u16) -> u8, left_keys: RangeInclusive<u8>) -> [Self; 2] {
+    fn split_marked(self, mark: impl Fn(&[u16], &mut [u8])) -> [Self; 2] {
         thread_local! {
             static SPARE: RefCell<Vec<u16>> = RefCell::new(vec![0; Run::MOST_ROWS]);
         }
         let Self { base, role, offsets } = self;
         let lefts = SPARE.with_borrow_mut(
-            |spare| vectorized!(simd => partition_by_key(simd, offsets, spare, key, left_keys)),
+            |spare| vectorized!(simd => partition_marked(simd, offsets, spare, mark)),
         );
         <[_; 2]>::from(offsets.split_at_mut(lefts)).map(|offsets| Self { base, role, offsets })
     }
@@ -87,9 +90,12 @@ impl<'a> Rows<'a> {
     }
 
     /// The left and the right child's rows.
-    pub fn split(self, router: Router, threads: &Threads) -> Result<[Self; 2]> {
+    pub fn split(self, router: &Router, threads: &Threads) -> Result<[Self; 2]> {
         let work = self.runs.iter().map(|run| run.offsets.len()).sum();
-        let halves = threads.map(work, self.runs.into_iter(), |run| Ok(router.split(run)))?;
+        let halves = threads.map(work, self.runs.into_iter(), |run| {
+            let base = run.base;
+            Ok(run.split_marked(|offsets, marks| router.mark(base, offsets, marks)))
+        })?;
         let (left, right): (Vec<_>, Vec<_>) = halves.into_iter().map(Into::into).unzip();
         Ok([Self::new(left), Self::new(right)])
     }

@@ -1,21 +1,15 @@
 //! A feature sorted once, for the exact finder.
 
-use bytemuck::Zeroable;
-
-use super::matrix::{from_order_key, order_key};
-use super::{Cuts, Matrix};
-use crate::kernels::memory::{collect, zeroed};
+use super::cuts::{from_order_key, order_key};
+use super::{Cuts, Entry, Matrix};
+use crate::kernels::memory::{collect, extend, zeroed};
 use crate::{Result, Threads};
 
 /// Longer lists are halved first, so that no single sort is long enough to delay an interrupt.
 const LONGEST_SORT: usize = 1 << 21;
-
-/// One row's place in a sorted feature.
-#[derive(Clone, Copy, Debug, Zeroable)]
-pub struct Entry {
-    pub row: u32,
-    pub bin: u32,
-}
+/// With fewer values than one in this many rows, a feature is cheaper to list than to sort.
+const MOST_ROWS_PER_VALUE: usize = 4;
+const MISSING: i64 = i64::MIN;
 
 /// A feature with a bin for each distinct value, after bin 0 for the missing ones.
 pub struct SortedColumn {
@@ -27,30 +21,46 @@ pub struct SortedColumn {
 }
 
 impl SortedColumn {
-    /// The column, and cuts whose edges are its distinct values.
-    pub fn new(matrix: &Matrix, feature: usize, threads: &Threads) -> Result<(Self, Cuts)> {
-        const MISSING: i64 = i64::MIN;
-        let rows = matrix.rows();
-        let mut values = zeroed::<f64>(rows)?;
-        matrix.read(feature, 0, &mut values);
-        let keys = values.into_iter().map(|v| if v.is_nan() { MISSING } else { order_key(v) });
-        let mut order = collect(rows, keys.zip(0u32..))?;
+    /// The column and its cuts; `None` if the feature is a category, or is mostly zero.
+    pub fn if_dense(
+        matrix: &Matrix,
+        feature: usize,
+        threads: &Threads,
+    ) -> Result<Option<(Self, Cuts)>> {
+        if matrix.schema.levels(feature).is_some() {
+            return Ok(None);
+        }
+        let (zero, mut rows, mut values) = (matrix.zero(feature), Vec::new(), Vec::new());
+        matrix.scan(&[(feature, zero)], threads, |_, more_rows, more_values| {
+            extend(&mut rows, more_rows).and_then(|()| extend(&mut values, more_values))
+        })?;
+        if rows.len() * MOST_ROWS_PER_VALUE < matrix.rows() {
+            return Ok(None);
+        }
+        let key = |value: f64| if value.is_nan() { MISSING } else { order_key(value) };
+        let mut order =
+            collect(matrix.rows(), (0..matrix.rows() as u32).map(|row| (key(zero), row)))?;
+        rows.into_iter().zip(values).for_each(|(row, value)| order[row as usize].0 = key(value));
         sort(&mut order, threads)?;
+        Self::from_order(feature, &order, threads).map(Some)
+    }
 
-        let (mut edges, mut entries) = (collect(rows, [])?, collect(rows, [])?);
-        let mut bins = zeroed(rows)?;
+    fn from_order(feature: usize, order: &[(i64, u32)], threads: &Threads) -> Result<(Self, Cuts)> {
+        let rows = order.len();
+        let (mut values, mut entries, mut bins) =
+            (collect(rows, [])?, collect(rows, [])?, zeroed(rows)?);
         let mut last = MISSING;
-        for (key, row) in order {
+        for &(key, row) in order {
             if std::mem::replace(&mut last, key) != key {
                 threads.check()?;
-                edges.push(from_order_key(key));
+                values.push(from_order_key(key));
             }
-            let bin = edges.len() as u32;
+            let bin = values.len() as u32;
             entries.push(Entry { row, bin });
             bins[row as usize] = bin;
         }
-        edges.shrink_to_fit();
-        Ok((Self { feature, entries, bins }, Cuts { edges, has_missing: true }))
+        values.shrink_to_fit();
+        Ok((Self { feature, entries, bins }, Cuts::exact(values)))
     }
 }
 

@@ -1,114 +1,150 @@
-//! What values each feature takes: the summary that its cuts are drawn from.
+//! What values a feature takes: the summary that its cuts are drawn from.
 //!
-//! Frequencies come from a sample of rows. But a sample can miss a rare flag or a rare gap, so the
-//! other rows are searched for those too.
+//! A feature with few values other than zero is counted whole. Otherwise frequencies come from a
+//! sample of rows. A sample can miss a rare flag, so the other rows are searched for those too.
 
-use std::ops::Range;
-
-use super::matrix::{Matrix, from_order_key, order_key};
-use crate::kernels::memory::{collect, zeroed_matrix};
-use crate::kernels::search::SearchTable;
+use super::Matrix;
+use super::cuts::{from_order_key, order_key};
+use crate::kernels::memory::{collect, extend, zeroed};
 use crate::random::spread_sample;
 use crate::{Result, Threads};
 
-const SAMPLE_ROWS: usize = 1 << 15;
-/// Features that are read together, since in a row-major table they share cache lines.
-const NEIGHBOURS: usize = 8;
-const BLOCK_ROWS: usize = 256;
+const SAMPLE_ROWS_PER_BIN: usize = 128;
+const LEAST_SAMPLE_ROWS: usize = 1 << 15;
 
 /// The values of one feature.
 pub struct Survey {
-    /// Distinct values, ascending, each with its count in the sample. If the feature has no more
-    /// than `max_bin` of them, all are here.
+    /// Distinct values, ascending, each with its count. If the feature has no more than `max_bin`
+    /// of them, all are here.
     pub counts: Vec<(f64, u32)>,
+    /// The number of rows that were counted, missing ones included.
+    pub rows: usize,
     pub has_missing: bool,
 }
 
-/// Surveys every feature, and returns what `conclude` makes of each.
-pub fn survey<T: Send>(
-    matrix: &Matrix,
+/// Surveys the features of one table.
+pub struct Surveyor<'a> {
+    matrix: &'a Matrix<'a>,
     max_bin: usize,
-    threads: &Threads,
-    conclude: impl Fn(&Survey) -> T + Sync,
-) -> Result<Vec<T>> {
-    let sample: Vec<usize> = spread_sample(matrix.rows(), SAMPLE_ROWS).collect();
-    let features = matrix.features();
-    let width = NEIGHBOURS.min(features.div_ceil(threads.limit())).max(1);
-    let groups = (0..features).step_by(width).map(|first| first..features.min(first + width));
-    let conclusions = threads.map(20 * sample.len() * features, groups, |group| {
-        let mut surveys = survey_sample(matrix, group.clone(), &sample)?;
-        if sample.len() < matrix.rows() {
-            add_rarities(&mut surveys, matrix, group, max_bin, threads)?;
-        }
-        Ok(surveys.iter().map(&conclude).collect::<Vec<_>>())
-    })?;
-    Ok(conclusions.into_iter().flatten().collect())
+    sample_rows: usize,
+    is_sampled: Vec<bool>,
 }
 
-fn survey_sample(matrix: &Matrix, features: Range<usize>, sample: &[usize]) -> Result<Vec<Survey>> {
-    let mut values = zeroed_matrix(sample.len(), features.len())?;
-    for (start, columns) in super::row_blocks(&mut values, sample.len(), BLOCK_ROWS) {
-        for (feature, column) in features.clone().zip(columns) {
-            matrix.gather(feature, sample[start..].iter().copied(), column);
-        }
+/// What a scan has found of one feature's values other than zero.
+#[derive(Default)]
+struct Finds {
+    count: usize,
+    has_missing: bool,
+    /// All of them, until there are more than a sample holds.
+    all: Vec<f64>,
+    sampled: Vec<f64>,
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(matrix: &'a Matrix<'a>, max_bin: usize) -> Result<Self> {
+        let wanted = max_bin.saturating_mul(SAMPLE_ROWS_PER_BIN).max(LEAST_SAMPLE_ROWS);
+        let sample_rows = wanted.min(matrix.rows());
+        let mut is_sampled = zeroed(matrix.rows())?;
+        spread_sample(matrix.rows(), sample_rows).for_each(|row| is_sampled[row] = true);
+        Ok(Self { matrix, max_bin, sample_rows, is_sampled })
     }
-    values.chunks(sample.len()).map(count_values).collect()
-}
 
-fn count_values(values: &[f64]) -> Result<Survey> {
-    let present = values.iter().filter(|value| !value.is_nan());
-    let mut keys = collect(values.len(), present.map(|&value| order_key(value)))?;
-    keys.sort_unstable();
-    let runs = keys.chunk_by(i64::eq).map(|run| (from_order_key(run[0]), run.len() as u32));
-    Ok(Survey { counts: collect(keys.len(), runs)?, has_missing: keys.len() < values.len() })
-}
+    pub fn survey(&self, features: &[usize], threads: &Threads) -> Result<Vec<Survey>> {
+        let zeros: Vec<_> = features.iter().map(|&f| (f, self.matrix.zero(f))).collect();
+        let mut finds: Vec<Finds> = features.iter().map(|_| Finds::default()).collect();
+        self.matrix
+            .scan(&zeros, threads, |i, rows, values| self.note(&mut finds[i], rows, values))?;
+        let surveys =
+            finds.into_iter().zip(&zeros).map(|(finds, &(_, zero))| self.count(finds, zero));
+        let mut surveys = surveys.collect::<Result<Vec<_>>>()?;
 
-fn add_rarities(
-    surveys: &mut [Survey],
-    matrix: &Matrix,
-    features: Range<usize>,
-    max_bin: usize,
-    threads: &Threads,
-) -> Result<()> {
-    let mut tables: Vec<_> = surveys.iter().map(|survey| survey.table(max_bin)).collect();
-    let mut values = [0.0; BLOCK_ROWS];
-    for start in (0..matrix.rows()).step_by(BLOCK_ROWS) {
-        threads.check()?;
-        let values = &mut values[..BLOCK_ROWS.min(matrix.rows() - start)];
-        for ((feature, survey), table) in features.clone().zip(&mut *surveys).zip(&mut tables) {
-            matrix.read(feature, start, values);
-            survey.has_missing |= values.iter().fold(false, |any, value| any | value.is_nan());
-            if table.as_ref().is_some_and(|table| !survey.knows_all(table, values)) {
-                survey.add_unsampled(values);
-                *table = survey.table(max_bin);
+        let may_lack_values = |&(survey, &(feature, _)): &(&&mut Survey, &(usize, f64))| {
+            survey.rows < self.matrix.rows()
+                && survey.counts.len() <= self.max_bin
+                && self.matrix.schema.levels(feature).is_none()
+        };
+        let pairs = surveys.iter_mut().zip(&zeros).filter(|(s, z)| may_lack_values(&(s, z)));
+        let (mut unsure, zeros): (Vec<_>, Vec<(usize, f64)>) = pairs.unzip();
+        self.matrix.scan(&zeros, threads, |i, _, values| {
+            unsure[i].add_unsampled(values, self.max_bin);
+            Ok(())
+        })?;
+        for survey in unsure.into_iter().filter(|survey| survey.counts.len() > self.max_bin) {
+            // Which values were found first depends on the container, so none of them is kept.
+            survey.counts.retain(|&(_, count)| count > 0);
+        }
+        Ok(surveys)
+    }
+
+    fn note(&self, finds: &mut Finds, rows: &[u32], values: &[f64]) -> Result<()> {
+        finds.count += values.len();
+        finds.has_missing |= values.iter().fold(false, |any, value| any | value.is_nan());
+        if finds.count <= self.sample_rows {
+            extend(&mut finds.all, values)?;
+        }
+        if self.sample_rows < self.matrix.rows() {
+            let mut len = finds.sampled.len();
+            extend(&mut finds.sampled, values)?;
+            for (&row, &value) in rows.iter().zip(values) {
+                finds.sampled[len] = value;
+                len += usize::from(self.is_sampled[row as usize]);
             }
+            finds.sampled.truncate(len);
         }
+        Ok(())
     }
-    Ok(())
+
+    fn count(&self, finds: Finds, zero: f64) -> Result<Survey> {
+        let (values, rows) = if finds.count <= self.sample_rows {
+            (finds.all, self.matrix.rows())
+        } else {
+            (finds.sampled, self.sample_rows)
+        };
+        let present = values.iter().filter(|value| !value.is_nan());
+        let mut keys = collect(values.len(), present.map(|&value| order_key(value)))?;
+        keys.sort_unstable();
+        let runs = keys.chunk_by(i64::eq).map(|run| (from_order_key(run[0]), run.len() as u32));
+        let mut counts = collect(keys.len() + 1, runs)?;
+
+        let has_zero = finds.count < self.matrix.rows();
+        if has_zero && !zero.is_nan() {
+            let place = counts.partition_point(|&(value, _)| value < zero);
+            counts.insert(place, (zero, (rows - values.len()) as u32));
+        }
+        Ok(Survey { counts, rows, has_missing: finds.has_missing || (has_zero && zero.is_nan()) })
+    }
 }
 
 impl Survey {
-    /// Finds a value's position in `counts`; `None` if there are too many for one bin each.
-    fn table(&self, max_bin: usize) -> Option<SearchTable> {
-        let after_first =
-            || self.counts.iter().skip(1).map(|&(value, _)| value).collect::<Vec<_>>();
-        (self.counts.len() <= max_bin).then(|| SearchTable::new(&after_first()))
+    /// The commonest value, which may be NaN.
+    pub fn commonest(&self) -> f64 {
+        let commonest = self.counts.iter().max_by_key(|&&(_, count)| count);
+        commonest.filter(|&&(_, count)| count as usize > self.missing()).map_or(f64::NAN, |c| c.0)
     }
 
-    fn knows_all(&self, table: &SearchTable, values: &[f64]) -> bool {
-        let positions = &mut [0; BLOCK_ROWS][..values.len()];
-        table.count_at_most(values, positions);
-        values.iter().zip(positions).all(|(&value, &mut position)| {
-            let nearest = self.counts.get(usize::from(position));
-            nearest.is_some_and(|&(known, _)| known == value) || value.is_nan()
-        })
+    /// The share of rows whose value is not the given one.
+    pub fn share_other_than(&self, value: f64) -> f64 {
+        let count = self.position(value).map_or(0, |position| self.counts[position].1 as usize);
+        1.0 - (if value.is_nan() { self.missing() } else { count }) as f64 / self.rows as f64
     }
 
-    fn add_unsampled(&mut self, values: &[f64]) {
-        let present = values.iter().filter(|value| !value.is_nan());
-        self.counts.extend(present.map(|&value| (value + 0.0, 0)));
-        // The sort is stable, so the entry that is kept is the one with the sample's count.
-        self.counts.sort_by_key(|&(value, _)| order_key(value));
-        self.counts.dedup_by_key(|&mut (value, _)| value);
+    fn missing(&self) -> usize {
+        self.rows - self.counts.iter().map(|&(_, count)| count as usize).sum::<usize>()
+    }
+
+    fn position(&self, value: f64) -> Result<usize, usize> {
+        let place = self.counts.partition_point(|&(known, _)| known < value);
+        if self.counts.get(place).is_some_and(|c| c.0 == value) { Ok(place) } else { Err(place) }
+    }
+
+    fn add_unsampled(&mut self, values: &[f64], max_bin: usize) {
+        for &value in values.iter().filter(|value| !value.is_nan()) {
+            if self.counts.len() > max_bin {
+                break;
+            }
+            if let Err(place) = self.position(value) {
+                self.counts.insert(place, (value, 0));
+            }
+        }
     }
 }

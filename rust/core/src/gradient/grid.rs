@@ -10,8 +10,8 @@ use crate::kernels::math::ROUNDER;
 
 /// A value of fewer steps than this has lost too many digits.
 const FAINT_STEPS: f64 = 64.0;
-/// A Hessian of fewer steps than this can be left to the regularisation; see [`Grid::blur_test`].
-const LIGHT_STEPS: f64 = 512.0;
+/// A gradient with at least this share of its Hessian's steps is about as sharp as that.
+const COMPARABLE: f64 = 1.0 / 16.0;
 /// Keeps steps, and their products, clear of subnormal floats.
 const LEAST_STEP: f64 = 1e-150;
 
@@ -24,6 +24,9 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// Leaves values as they are.
+    pub const NONE: Self = Self { step: Pair::ZERO, rounder: Pair::ZERO };
+
     /// The finest grid on which `largest` is less than `steps` steps.
     pub fn spanning(largest: Pair, steps: f64) -> Self {
         let step = |largest: f64| {
@@ -53,19 +56,26 @@ impl Grid {
         (pair + self.rounder) - self.rounder
     }
 
-    /// A test for pairs that rounding would leave with too few digits.
+    /// A test of whether rounding would leave a pair's gradient, and its Hessian, too few digits.
     ///
-    /// Rows that are already well classified have tiny Hessians, and no need of digits, if the
-    /// rounding of all `rows` of them together is less than `damping`: the Hessian that the
+    /// Rows that are already well classified have tiny Hessians, and gradients to match. They need
+    /// no digits if the rounding of all `rows` Hessians together is less than `damping`: what the
     /// regularisation adds to a node or demands of it.
-    pub fn blur_test(&self, rows: usize, damping: f64) -> impl Fn(Pair) -> bool + Copy + use<> {
+    pub fn blur_test(
+        &self,
+        rows: usize,
+        damping: f64,
+    ) -> impl Fn(Pair) -> [bool; 2] + Copy + use<> {
         let is_damped = rows as f64 * self.step.h / 2.0 <= damping;
-        let light = if is_damped { LIGHT_STEPS * self.step.h } else { 0.0 };
         let faint = Pair { g: FAINT_STEPS * self.step.g, h: FAINT_STEPS * self.step.h };
+        let least_ratio = COMPARABLE * self.step.g / self.step.h;
         #[inline(always)]
         move |Pair { g, h }| {
-            let is_faint = ((g != 0.0) & (g.abs() < faint.g)) | ((h != 0.0) & (h < faint.h));
-            is_faint & (h >= light)
+            let is_excused = is_damped & (g.abs() >= least_ratio * h);
+            [
+                (g != 0.0) & (g.abs() < faint.g) & !is_excused,
+                (h != 0.0) & (h < faint.h) & !is_damped,
+            ]
         }
     }
 }

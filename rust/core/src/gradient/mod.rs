@@ -3,6 +3,7 @@
 mod exact_sum;
 mod grid;
 mod machine;
+mod means;
 mod packing;
 mod pair;
 mod program;

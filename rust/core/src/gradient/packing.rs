@@ -63,6 +63,10 @@ impl Packing {
         Self { grid, rows: pairs.len(), damping }
     }
 
+    pub fn grid(&self) -> Grid {
+        self.grid
+    }
+
     /// Packs each pair, or marks it [`Packed::UNFIT`]. Returns whether all of them fit.
     pub fn pack(&self, pairs: &[Pair], packed: &mut [Packed]) -> bool {
         vectorized!(self.pack_all(pairs, packed))
@@ -78,7 +82,8 @@ impl Packing {
             // Adding the rounder leaves the number of steps in the low bits.
             let Pair { g, h } = pair + rounder;
             let halves = (g.to_bits() << 32) | (h.to_bits() & 0xffff_ffff);
-            let is_unfit = (pair.g.abs() > most.g) | (pair.h > most.h) | is_blurred(pair);
+            let [blurs_g, blurs_h] = is_blurred(pair);
+            let is_unfit = (pair.g.abs() > most.g) | (pair.h > most.h) | blurs_g | blurs_h;
             let unfit = u64::from(is_unfit) * Packed::UNFIT.0;
             *packed = Packed(halves | unfit);
             any_unfit |= unfit;

@@ -15,6 +15,11 @@ pub struct Pair {
 impl Pair {
     pub const ZERO: Self = Self { g: 0.0, h: 0.0 };
 
+    #[inline(always)]
+    pub fn is_zero(&self) -> bool {
+        (self.g == 0.0) & (self.h == 0.0)
+    }
+
     /// The larger magnitude of each part. NaN wins, and a negative Hessian wins and stays negative.
     #[inline(always)]
     pub fn largest(self, other: Self) -> Self {

@@ -97,10 +97,6 @@ impl Program {
         serde_json::from_str(json).map_err(|error| Error::Invalid(error.to_string()))
     }
 
-    pub(crate) fn results(&self) -> usize {
-        self.results.len()
-    }
-
     /// Fails unless the program, which is `what`, gives `count` results.
     pub(crate) fn expect_results(&self, count: usize, what: &str) -> Result<()> {
         let found = self.results.len();

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::data::{Role, Rows};
 use crate::kernels::memory::collect;
 
-/// By chance a few gradients are always near zero. One row in this many may be blurred.
+/// By chance a few gradients are always near zero. One in this many may be blurred.
 const ROWS_PER_BLURRED: usize = 1024;
 /// For a million rows, these reach 38 orders of magnitude below the largest.
 const MOST_LIMBS: usize = 4;
@@ -41,8 +41,14 @@ impl<'a> Rounded<'a> {
             let is_blurred = grid.blur_test(pairs.len(), damping);
             // A packed row is sharp on its own grid, so it is on any finer one.
             let wide = root.runs.iter().filter(|run| run.role == Role::Wide);
-            let blurred = wide.map(|run| run.rows().filter(|&row| is_blurred(pairs[row])).count());
-            blurred.sum::<usize>() > pairs.len() / ROWS_PER_BLURRED
+            let (mut gradients, mut hessians) = (0, 0);
+            for run in wide {
+                for [g, h] in run.rows().map(|row| is_blurred(pairs[row])) {
+                    gradients += usize::from(g);
+                    hessians += usize::from(h);
+                }
+            }
+            hessians > 0 || gradients > pairs.len() / ROWS_PER_BLURRED
         };
         let mut limbs = vec![Limb { pairs: pairs.into(), grid }];
         while limbs.len() < MOST_LIMBS && is_too_coarse(grid) {

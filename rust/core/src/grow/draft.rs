@@ -9,7 +9,6 @@ use crate::split::Split;
 use crate::{Result, Tree};
 
 /// A node's children are `left` and `left + 1`.
-#[derive(Clone, Copy)]
 struct Branch {
     rule: Rule,
     gain: f64,
@@ -38,7 +37,7 @@ impl<'a> Draft<'a> {
     /// Gives a node two children, and returns the left one.
     pub fn split(&mut self, id: usize, split: &Split) -> usize {
         let left = self.nodes.len();
-        self.nodes[id].branch = Some(Branch { rule: split.rule, gain: split.gain, left });
+        self.nodes[id].branch = Some(Branch { rule: split.rule.clone(), gain: split.gain, left });
         self.nodes.resize_with(left + 2, DraftNode::default);
         left
     }
@@ -68,10 +67,10 @@ impl<'a> Draft<'a> {
         let mut leaf_numbers = vec![0; self.nodes.len()];
         let mut waiting = VecDeque::from([Self::ROOT]);
         while let Some(id) = waiting.pop_front() {
-            kinds.push(if let Some(Branch { rule, gain, left }) = self.nodes[id].branch {
+            kinds.push(if let Some(Branch { rule, gain, left }) = &self.nodes[id].branch {
                 let renumbered = kinds.len() + 1 + waiting.len();
-                waiting.extend([left, left + 1]);
-                Kind::Branch { rule, gain, left: renumbered as u32 }
+                waiting.extend([*left, left + 1]);
+                Kind::Branch { rule: rule.clone(), gain: *gain, left: renumbered as u32 }
             } else {
                 leaf_numbers[id] = leaves;
                 leaves += 1;
@@ -80,7 +79,7 @@ impl<'a> Draft<'a> {
         }
         let tips =
             self.nodes.drain(..).enumerate().filter_map(|(id, DraftNode { branch, rows })| {
-                let first_leaf = leaf_numbers[branch.map_or(id, |branch| branch.left)];
+                let first_leaf = leaf_numbers[branch.as_ref().map_or(id, |branch| branch.left)];
                 Some(Tip { first_leaf, rule: branch.map(|branch| branch.rule), rows: rows? })
             });
         (Shape(kinds), tips.collect())

@@ -6,11 +6,11 @@ use std::sync::Mutex;
 use super::draft::Draft;
 use super::sampling::Draws;
 use crate::Result;
-use crate::data::{Router, Rows};
+use crate::data::Rows;
 use crate::gradient::Pair;
 use crate::pool::{lock, unlock};
 use crate::random::Key;
-use crate::split::{Context, Finder, Split};
+use crate::split::{Context, Finder, Query, Split};
 
 /// Where a node is in the tree.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ impl<'a> Extend<(Finder<'a>, Option<Split>)> for Search<'a> {
     fn extend<I: IntoIterator<Item = (Finder<'a>, Option<Split>)>>(&mut self, panels: I) {
         for (finder, best) in panels {
             self.finders.push(finder);
-            self.best = Split::better(self.best, best);
+            self.best = Split::better(self.best.take(), best);
         }
     }
 }
@@ -73,10 +73,12 @@ impl<'a> Grower<'a, '_> {
         let (context, draws) = (self.context, self.draws);
         let place = Place { id: Draft::ROOT, depth: 0, key: draws.root() };
         let allowed = draws.node_features(place.depth, place.key);
+        let query = Query { allowed: &allowed, rows: rows.count() };
+        context.flags.set(&rows, true);
         let work = 2 * Finder::work(context.bins, rows.count());
         let panels = context.threads.map(work, context.scopes.iter(), |scope| {
             let finder = Finder::for_root(scope, &rows, context)?;
-            finder.best_split(&allowed, context).map(|best| (finder, best))
+            finder.best_split(query, context).map(|best| (finder, best))
         })?;
         let mut search = Search::default();
         search.extend(panels);
@@ -97,9 +99,10 @@ impl<'a> Grower<'a, '_> {
             lock(&self.draft).close(place.id, rows);
             return Ok([None, None].into_iter().flatten());
         }
-        let router = self.context.bins.router(&split.rule);
-        let rows = rows.split(router, self.context.threads)?;
-        let (left_search, right_search) = self.search_children(finders, router, &allowed, &rows)?;
+        let rows = rows.split(&self.context.bins.router(&split.rule), self.context.threads)?;
+        self.context.flags.set(&rows[0], true);
+        self.context.flags.set(&rows[1], false);
+        let (left_search, right_search) = self.search_children(finders, &allowed, &rows)?;
 
         let is_left_smaller = rows[0].count() < rows[1].count();
         let [left_rows, right_rows] = rows;
@@ -120,20 +123,20 @@ impl<'a> Grower<'a, '_> {
     fn search_children(
         &self,
         finders: Vec<Finder<'a>>,
-        router: Router,
         allowed: &[Option<Cow<[bool]>>; 2],
         rows: &[Rows; 2],
     ) -> Result<(Search<'a>, Search<'a>)> {
-        let context = self.context;
+        let (context, counts) = (self.context, rows.each_ref().map(Rows::count));
         let search = |finder: Finder<'a>, side: usize| -> Result<_> {
-            let allowed = allowed[side].as_ref();
-            let best = allowed.map_or(Ok(None), |allowed| finder.best_split(allowed, context))?;
+            let query =
+                allowed[side].as_deref().map(|allowed| Query { allowed, rows: counts[side] });
+            let best = query.map_or(Ok(None), |query| finder.best_split(query, context))?;
             Ok((finder, best))
         };
-        let work = Finder::work(context.bins, rows[0].count() + rows[1].count());
+        let work = Finder::work(context.bins, counts[0] + counts[1]);
         // A panel is searched as soon as it is built, while it is still in the cache.
         let panels = context.threads.map(work, finders.into_iter(), |finder| {
-            let [left, right] = finder.split(router, rows, context)?;
+            let [left, right] = finder.split(rows, context)?;
             Ok((search(left, 0)?, search(right, 1)?))
         })?;
         Ok(panels.into_iter().unzip())

@@ -5,8 +5,9 @@
 //! applied while noting, shard by shard, when its column is likely to be in the cache.
 
 use super::root::shard_rows;
-use crate::data::{Role, Rows};
+use crate::data::{Role, Router, Rows, Run};
 use crate::gradient::{Limb, Pair, Rounded};
+use crate::kernels::partition::MARKED_AT_ONCE;
 use crate::model::Rule;
 use crate::{Bins, Result, Threads};
 
@@ -29,22 +30,17 @@ impl<'a> Assignment<'a> {
     pub fn new(tips: &[Tip], bins: &Bins, slots: &'a mut [u32], threads: &Threads) -> Result<Self> {
         let (rows, len) = (slots.len(), shard_rows(slots.len(), threads));
         let mut runs_by_shard = vec![Vec::new(); rows.div_ceil(len)];
-        for tip in tips {
-            let router = tip.rule.map(|rule| bins.router(&rule));
+        let routers: Vec<_> =
+            tips.iter().map(|tip| tip.rule.as_ref().map(|rule| bins.router(rule))).collect();
+        for (tip, router) in tips.iter().zip(&routers) {
             for run in &tip.rows.runs {
                 let slot = (2 * tip.first_leaf) as u32 + u32::from(run.role == Role::Unsampled);
-                runs_by_shard[run.base as usize / len].push((run, router, slot));
+                runs_by_shard[run.base as usize / len].push((run, router.as_ref(), slot));
             }
         }
         threads.map(rows, slots.chunks_mut(len).zip(runs_by_shard), |(slots, runs)| {
             for (run, router, slot) in runs {
-                let mut note = |offset: u16, goes_left: bool| {
-                    slots[usize::from(offset)] = slot + 2 * u32::from(!goes_left);
-                };
-                match router {
-                    Some(router) => router.for_each(run, note),
-                    None => run.offsets.iter().for_each(|&offset| note(offset, true)),
-                }
+                note(run, router, slot, slots);
             }
             Ok(())
         })?;
@@ -88,5 +84,18 @@ impl<'a> Assignment<'a> {
             }
             Ok(())
         })
+    }
+}
+
+/// Gives a run's rows `slot`, or the next leaf's if `router` sends them right.
+fn note(run: &Run, router: Option<&Router>, slot: u32, shard: &mut [u32]) {
+    let mut marks = [1; MARKED_AT_ONCE];
+    for offsets in run.offsets.chunks(MARKED_AT_ONCE) {
+        if let Some(router) = router {
+            router.mark(run.base, offsets, &mut marks[..offsets.len()]);
+        }
+        for (&offset, &goes_left) in offsets.iter().zip(&marks) {
+            shard[usize::from(offset)] = slot + 2 - 2 * u32::from(goes_left);
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::data::Bins;
 use crate::gradient::Pair;
 use crate::kernels::memory::zeroed;
 use crate::random::Key;
-use crate::split::{Context, Regularization, Scope, Spares};
+use crate::split::{Context, Flags, Regularization, Scope, Spares};
 use crate::{Params, Result, Threads, Tree, TreeMethod};
 
 /// The memory that growing a tree takes for each row, kept from one tree to the next.
@@ -48,11 +48,20 @@ impl Ground<'_> {
         let Workspace { root, slots } = workspace;
         let (gradients, rows) = root.start(pairs, largest, &draws, self)?;
         let scopes = &Scope::all(bins, &draws.tree_features);
-        let context =
-            Context { bins, scopes, gradients: &gradients, regularization, spares, threads };
+        let is_exact = bins.method == TreeMethod::Exact;
+        let flags = &Flags::new(if is_exact { bins.rows } else { 0 })?;
+        let context = Context {
+            bins,
+            params,
+            scopes,
+            gradients: &gradients,
+            regularization,
+            flags,
+            spares,
+            threads,
+        };
 
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
-        let is_exact = bins.method == TreeMethod::Exact;
         let least_gain = if is_exact { 0.0 } else { params.gamma };
         let mut draft = grower::grow(rows, &draws, params.max_depth, least_gain, &context)?;
         if is_exact {

@@ -28,9 +28,37 @@ pub fn zeroed_matrix<T: Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>>
 /// Collects `values`, of which there are at most `most`.
 pub fn collect<T>(most: usize, values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     let mut collected = Vec::new();
-    collected.try_reserve_exact(most).map_err(|_| out_of_memory::<T>(most))?;
-    collected.extend(values);
-    Ok(collected)
+    collect_into(&mut collected, most, values).map(|()| collected)
+}
+
+/// [`collect`], in place of what a vector held.
+#[inline]
+pub fn collect_into<T>(
+    target: &mut Vec<T>,
+    most: usize,
+    values: impl IntoIterator<Item = T>,
+) -> Result<()> {
+    target.clear();
+    target.try_reserve(most).map_err(|_| out_of_memory::<T>(most))?;
+    target.extend(values);
+    Ok(())
+}
+
+/// Appends `values`.
+#[inline]
+pub fn extend<T: Copy>(target: &mut Vec<T>, values: &[T]) -> Result<()> {
+    target.try_reserve(values.len()).map_err(|_| out_of_memory::<T>(2 * target.len()))?;
+    target.extend_from_slice(values);
+    Ok(())
+}
+
+/// The first `len` items of a buffer whose contents do not matter.
+#[inline]
+pub fn grow_to<T: Zeroable>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+    if buffer.len() < len {
+        *buffer = zeroed(len.max(256))?;
+    }
+    Ok(&mut buffer[..len])
 }
 
 /// Rows are read in scattered order, and with small pages each read would miss the TLB.

@@ -5,6 +5,7 @@
 //! with an add or calls the platform's `exp` or `log`, so all instruction sets give the same bits.
 
 pub mod accumulate;
+pub mod accumulate_listed;
 pub mod lanes;
 pub mod math;
 pub mod memory;

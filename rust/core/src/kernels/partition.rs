@@ -2,12 +2,10 @@
 //!
 //! Each item is written to both sides, and only the side that it belongs to advances.
 
-use std::ops::RangeInclusive;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8};
 
-const KEYS_AHEAD: usize = 256;
+pub const MARKED_AT_ONCE: usize = 512;
 
 /// For each 8-bit mask, the byte shuffle that moves the lanes whose bit is set to the front.
 static GATHER_SET_LANES: [[u8; 16]; 256] = {
@@ -36,67 +34,78 @@ pub fn partition<T: Copy>(
     spare: &mut [T],
     goes_left: impl Fn(T) -> bool,
 ) -> usize {
-    finish(items, spare, 0, 0, goes_left)
+    let mut sides = Sides { items, spare, done: 0, lefts: 0 };
+    while sides.done < sides.items.len() {
+        sides.place_one(goes_left(sides.items[sides.done]));
+    }
+    sides.finish()
 }
 
-/// [`partition`] by whether an item's key is in a range, sixteen items at a time.
+/// [`partition`], eight items at a time. `mark` sets 1 for each of some items that goes left, and
+/// else 0.
 #[inline(always)]
-pub fn partition_by_key<S: Simd>(
+pub fn partition_marked<S: Simd>(
     simd: S,
     items: &mut [u16],
     spare: &mut [u16],
-    key: impl Fn(u16) -> u8,
-    left_keys: RangeInclusive<u8>,
+    mark: impl Fn(&[u16], &mut [u8]),
 ) -> usize {
-    let (least, most) = (*left_keys.start(), *left_keys.end());
-    let (mut done, mut lefts) = (0, 0);
-    let mut keys = [0; KEYS_AHEAD];
-    while items.len() - done >= 16 {
-        // Keys are scattered in memory. In a loop of their own, many loads are in flight at once.
-        let keys = &mut keys[..((items.len() - done) / 16 * 16).min(KEYS_AHEAD)];
-        for (keys, items) in
-            keys.as_chunks_mut::<8>().0.iter_mut().zip(items[done..].as_chunks::<8>().0)
-        {
-            for i in 0..8 {
-                keys[i] = key(items[i]);
-            }
+    let mut sides = Sides { items, spare, done: 0, lefts: 0 };
+    let mut marks = [0; MARKED_AT_ONCE];
+    while sides.done < sides.items.len() {
+        let marks = &mut marks[..(sides.items.len() - sides.done).min(MARKED_AT_ONCE)];
+        mark(&sides.items[sides.done..][..marks.len()], marks);
+        let (groups, rest) = marks.as_chunks();
+        for marks in groups {
+            let masks = u8x16::load_array_ref(simd, marks).simd_eq(1).to_bitmask() as usize;
+            sides.place_eight(simd, masks & 0xff);
+            sides.place_eight(simd, masks >> 8 & 0xff);
         }
-        for keys in keys.as_chunks().0 {
-            let keys = u8x16::load_array_ref(simd, keys);
-            let masks = keys.max(least).min(most).simd_eq(keys).to_bitmask() as usize;
-            for mask in [masks & 0xff, masks >> 8 & 0xff] {
-                let lanes = u16x8::from_slice(simd, &items[done..done + 8]);
-                gather_set_lanes(lanes, mask).store_slice(&mut items[lefts..lefts + 8]);
-                gather_set_lanes(lanes, mask ^ 0xff).store_slice(&mut spare[done - lefts..][..8]);
-                lefts += mask.count_ones() as usize;
-                done += 8;
-            }
+        for &mark in rest {
+            sides.place_one(mark == 1);
         }
     }
-    finish(items, spare, done, lefts, |item| key(item).wrapping_sub(least) <= most - least)
+    sides.finish()
+}
+
+/// A partition in progress. Lefts gather at the front of `items`, and rights in `spare`.
+struct Sides<'a, T> {
+    items: &'a mut [T],
+    spare: &'a mut [T],
+    done: usize,
+    lefts: usize,
+}
+
+impl<T: Copy> Sides<'_, T> {
+    #[inline(always)]
+    fn place_one(&mut self, goes_left: bool) {
+        let item = self.items[self.done];
+        self.items[self.lefts] = item;
+        self.spare[self.done - self.lefts] = item;
+        self.lefts += usize::from(goes_left);
+        self.done += 1;
+    }
+
+    #[inline(always)]
+    fn finish(self) -> usize {
+        self.items[self.lefts..].copy_from_slice(&self.spare[..self.done - self.lefts]);
+        self.lefts
+    }
+}
+
+impl Sides<'_, u16> {
+    #[inline(always)]
+    fn place_eight<S: Simd>(&mut self, simd: S, mask: usize) {
+        let (done, lefts) = (self.done, self.lefts);
+        let lanes = u16x8::from_slice(simd, &self.items[done..][..8]);
+        gather_set_lanes(lanes, mask).store_slice(&mut self.items[lefts..][..8]);
+        gather_set_lanes(lanes, mask ^ 0xff).store_slice(&mut self.spare[done - lefts..][..8]);
+        self.lefts += mask.count_ones() as usize;
+        self.done += 8;
+    }
 }
 
 #[inline(always)]
 fn gather_set_lanes<S: Simd>(lanes: u16x8<S>, mask: usize) -> u16x8<S> {
     lanes.swizzle_dyn_within_blocks(u8x16::load_array_ref(lanes.simd, &GATHER_SET_LANES[mask]))
-}
-
-/// Partitions the items from `done` on, given that `lefts` of the earlier ones went left.
-#[inline(always)]
-fn finish<T: Copy>(
-    items: &mut [T],
-    spare: &mut [T],
-    done: usize,
-    mut lefts: usize,
-    goes_left: impl Fn(T) -> bool,
-) -> usize {
-    for i in done..items.len() {
-        let item = items[i];
-        items[lefts] = item;
-        spare[i - lefts] = item;
-        lefts += usize::from(goes_left(item));
-    }
-    let rights = items.len() - lefts;
-    items[lefts..].copy_from_slice(&spare[..rights]);
-    lefts
 }

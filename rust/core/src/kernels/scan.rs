@@ -23,6 +23,23 @@ pub fn prefix_sums(cells: &mut [Pair]) {
     }
 }
 
+/// Sets each `complements[i]` to `total` less `cells[i..]`. There is one more of them than cells.
+#[inline(always)]
+pub fn suffix_complements(cells: &[Pair], total: Pair, complements: &mut [Pair]) {
+    let (last, complements) = complements.split_last_mut().expect("one more than the cells");
+    *last = total;
+    let mut rest = total;
+    let (first_cells, groups) = cells.as_rchunks::<2>();
+    let (first, complement_groups) = complements.as_rchunks_mut::<2>();
+    for (complements, &[a, b]) in complement_groups.iter_mut().zip(groups).rev() {
+        *complements = [rest - (a + b), rest - b];
+        rest = complements[0];
+    }
+    if let ([first], &[cell]) = (first, first_cells) {
+        *first = rest - cell;
+    }
+}
+
 /// The greatest merit of any cell, or zero if none is positive. A merit must not be NaN.
 #[inline(always)]
 pub fn greatest<S: Simd>(simd: S, cells: &[Pair], merit: impl Fn(Pairs<S>) -> Floats<S>) -> f64 {

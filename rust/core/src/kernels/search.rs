@@ -1,4 +1,4 @@
-//! Binary search of many values in one short sorted list.
+//! Searching sorted lists.
 
 /// Searches that run side by side, so that one's load overlaps another's.
 const LANES: usize = 8;
@@ -44,4 +44,15 @@ impl SearchTable {
         }
         counts.map(|count| count as u8)
     }
+}
+
+/// `partition_point`, at a cost that grows with the answer and not with the list.
+#[inline(always)]
+pub fn gallop<T>(sorted: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+    let (mut start, mut step) = (0, 1);
+    while sorted.get(start + step - 1).is_some_and(&is_before) {
+        start += step;
+        step *= 2;
+    }
+    start + sorted[start..sorted.len().min(start + step - 1)].partition_point(is_before)
 }

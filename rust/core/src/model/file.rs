@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Kind, Model, Node, Rule, Schema, Tree};
+use super::{Kind, Model, Node, Rule, Schema, Test, Tree};
 use crate::error::ensure;
 use crate::{Error, Program, Result};
 
@@ -24,7 +24,7 @@ struct Header {
 struct File {
     format: String,
     version: u32,
-    schema: Schema,
+    schema: Arc<Schema>,
     metadata: Value,
     link: Program,
     intercepts: Vec<f64>,
@@ -38,11 +38,44 @@ struct TreeFile {
     left: Vec<Option<u32>>,
     cover: Vec<f64>,
     feature: Vec<u32>,
-    /// JSON has no infinity, so −∞ is null.
-    threshold: Vec<Option<f64>>,
+    test: Vec<TestFile>,
     missing_left: Vec<bool>,
     gain: Vec<f64>,
     value: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum TestFile {
+    Inf,
+    #[serde(rename = "-inf")]
+    NegativeInf,
+    #[serde(untagged)]
+    Below(f64),
+    #[serde(untagged)]
+    Among(Box<[u32]>),
+}
+
+impl From<&Test> for TestFile {
+    fn from(test: &Test) -> Self {
+        match test {
+            Test::Below(f64::INFINITY) => Self::Inf,
+            Test::Below(f64::NEG_INFINITY) => Self::NegativeInf,
+            Test::Below(threshold) => Self::Below(*threshold),
+            Test::Among(levels) => Self::Among(levels.clone()),
+        }
+    }
+}
+
+impl From<&TestFile> for Test {
+    fn from(test: &TestFile) -> Self {
+        match test {
+            TestFile::Inf => Self::Below(f64::INFINITY),
+            TestFile::NegativeInf => Self::Below(f64::NEG_INFINITY),
+            TestFile::Below(threshold) => Self::Below(*threshold),
+            TestFile::Among(levels) => Self::Among(levels.clone()),
+        }
+    }
 }
 
 impl Model {
@@ -51,7 +84,7 @@ impl Model {
         let file = File {
             format: FORMAT.into(),
             version: VERSION,
-            schema: self.schema.clone(),
+            schema: Arc::clone(&self.schema),
             metadata,
             link: self.link.clone(),
             intercepts: self.intercepts.clone(),
@@ -97,17 +130,17 @@ impl TreeFile {
         let mut file = Self::default();
         for node in tree.nodes() {
             file.cover.push(node.cover);
-            match node.kind {
+            match &node.kind {
                 Kind::Leaf { value } => {
                     file.left.push(None);
-                    file.value.push(value);
+                    file.value.push(*value);
                 }
                 Kind::Branch { rule, gain, left } => {
-                    file.left.push(Some(left));
+                    file.left.push(Some(*left));
                     file.feature.push(rule.feature);
-                    file.threshold.push(Some(rule.threshold).filter(|t| t.is_finite()));
+                    file.test.push((&rule.test).into());
                     file.missing_left.push(rule.missing_left);
-                    file.gain.push(gain);
+                    file.gain.push(*gain);
                 }
             }
         }
@@ -117,7 +150,7 @@ impl TreeFile {
     fn to_tree(&self) -> Result<Tree> {
         let (nodes, branches) = (self.left.len(), self.left.iter().flatten().count());
         let per_branch =
-            [self.feature.len(), self.threshold.len(), self.missing_left.len(), self.gain.len()];
+            [self.feature.len(), self.test.len(), self.missing_left.len(), self.gain.len()];
         ensure!(
             per_branch == [branches; 4]
                 && self.cover.len() == nodes
@@ -131,7 +164,7 @@ impl TreeFile {
             };
             let rule = Rule {
                 feature: self.feature[branch],
-                threshold: self.threshold[branch].unwrap_or(f64::NEG_INFINITY),
+                test: (&self.test[branch]).into(),
                 missing_left: self.missing_left[branch],
             };
             let kind = Kind::Branch { rule, gain: self.gain[branch], left };

@@ -7,8 +7,8 @@ mod tree;
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
-pub use schema::{Column, Precision, Schema};
-pub use tree::{Kind, Node, Rule, Tree};
+pub use schema::{Column, ColumnKind, OnUnknown, Precision, Schema};
+pub use tree::{Kind, Node, Rule, Test, Tree};
 
 use crate::error::ensure;
 use crate::predict::Forest;
@@ -16,7 +16,7 @@ use crate::{Program, Result};
 
 /// A sum of trees for each output, and the link from those margins to responses.
 pub struct Model {
-    pub(crate) schema: Schema,
+    pub(crate) schema: Arc<Schema>,
     pub(crate) intercepts: Vec<f64>,
     /// Round by round, a tree for each output.
     pub(crate) trees: Vec<Arc<Tree>>,
@@ -28,12 +28,12 @@ pub struct Model {
 impl Model {
     /// Checks that the parts fit together.
     pub fn new(
-        schema: Schema,
+        schema: Arc<Schema>,
         intercepts: Vec<f64>,
         trees: Vec<Arc<Tree>>,
         link: Program,
     ) -> Result<Self> {
-        let (outputs, features) = (intercepts.len(), schema.columns.len());
+        let outputs = intercepts.len();
         ensure!(outputs > 0, "a model needs an intercept");
         ensure!(
             intercepts.iter().all(|i| i.is_finite()),
@@ -44,18 +44,16 @@ impl Model {
             "{} trees are not whole rounds of {outputs}",
             trees.len()
         );
-        for Rule { feature, .. } in trees.iter().flat_map(|tree| tree.rules()) {
-            ensure!(
-                (feature as usize) < features,
-                "a tree splits on feature {feature} of {features}"
-            );
-        }
+        trees
+            .iter()
+            .flat_map(|tree| tree.rules())
+            .try_for_each(|rule| check_rule(rule, &schema))?;
         link.expect_link()?;
         Ok(Self { schema, intercepts, trees, link, forest: OnceBox::new() })
     }
 
     /// What the model expects of its input.
-    pub fn schema(&self) -> &Schema {
+    pub fn schema(&self) -> &Arc<Schema> {
         &self.schema
     }
 
@@ -68,4 +66,19 @@ impl Model {
     pub fn rounds(&self) -> usize {
         self.trees.len() / self.outputs()
     }
+}
+
+fn check_rule(rule: &Rule, schema: &Schema) -> Result<()> {
+    let (feature, features) = (rule.feature as usize, schema.columns.len());
+    ensure!(feature < features, "a tree splits on feature {feature} of {features}");
+    let fits = match (&rule.test, schema.levels(feature)) {
+        (Test::Below(threshold), None) => !threshold.is_nan(),
+        (Test::Among(levels), Some(count)) => {
+            levels.is_sorted_by(|a, b| a < b)
+                && levels.iter().all(|&level| (level as usize) < count)
+        }
+        _ => false,
+    };
+    ensure!(fits, "feature {feature} cannot be split by {:?}", rule.test);
+    Ok(())
 }

@@ -1,6 +1,25 @@
 //! What a model expects of its input.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::kernels::vectorized;
+
+/// What a column holds. To the engine all but categories are just numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnKind {
+    /// Numbers or booleans.
+    Number,
+    /// The position of a level.
+    Category,
+    /// A time with a zone, as seconds since 1970 in UTC.
+    Instant,
+    /// A date, or a time without a zone, as seconds since 1970 on the same clock.
+    Datetime,
+    /// Seconds.
+    Duration,
+}
 
 /// The precision that a column was trained in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,15 +36,78 @@ pub enum Precision {
 #[serde(deny_unknown_fields)]
 pub struct Column {
     /// Text or an integer; null if the training data had no names.
-    pub name: serde_json::Value,
-    /// How values are rounded before they meet thresholds.
+    pub name: Value,
+    /// What it holds.
+    pub kind: ColumnKind,
+    /// How numbers are rounded before they meet thresholds or levels.
     pub precision: Precision,
+    /// A category's values in training.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub levels: Vec<Value>,
+}
+
+/// What to do with a level that was not seen in training.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnUnknown {
+    /// Score it as missing.
+    #[default]
+    Missing,
+    /// Refuse it.
+    Error,
 }
 
 /// A model's input contract.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Schema {
     /// The features, in the order that trees number them.
     pub columns: Vec<Column>,
+    /// A number that means missing, as NaN does.
+    pub missing: Option<f64>,
+    /// For whoever looks levels up.
+    pub on_unknown: OnUnknown,
+    /// Whether each row needs an offset.
+    pub requires_offset: bool,
+    /// The name of the column that held the offsets in training, or null.
+    pub offset_column: Value,
+}
+
+impl Schema {
+    /// The number of a feature's levels, if it is a category.
+    pub(crate) fn levels(&self, feature: usize) -> Option<usize> {
+        let column = &self.columns[feature];
+        (column.kind == ColumnKind::Category).then_some(column.levels.len())
+    }
+
+    pub(crate) fn reading(&self, feature: usize) -> Reading {
+        let column = &self.columns[feature];
+        let is_number = column.kind == ColumnKind::Number;
+        let is_single = is_number && column.precision == Precision::Float32;
+        let marker = self.missing.filter(|_| is_number).unwrap_or(f64::NAN);
+        Reading { is_single, marker: Reading { is_single, marker: f64::NAN }.apply(marker) }
+    }
+}
+
+/// How one column's numbers are taken.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    is_single: bool,
+    marker: f64,
+}
+
+impl Reading {
+    #[inline(always)]
+    pub fn apply(self, value: f64) -> f64 {
+        let value = if self.is_single { f64::from(value as f32) } else { value };
+        if value == self.marker { f64::NAN } else { value }
+    }
+
+    pub fn apply_to(self, values: &mut [f64]) {
+        if self.is_single || !self.marker.is_nan() {
+            vectorized!(for value in values {
+                *value = self.apply(*value);
+            });
+        }
+    }
 }

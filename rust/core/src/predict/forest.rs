@@ -7,22 +7,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::keys::{Input, Inputs, Keys, LANES, Missing};
+use crate::Tree;
 use crate::data::order_key;
-use crate::kernels::memory::zeroed_matrix;
-use crate::kernels::vectorized;
-use crate::model::Kind;
-use crate::{Matrix, Precision, Result, Schema, Tree};
-
-pub const BLOCK_ROWS: usize = 128;
-/// Rows that walk a tree together, so that their loads overlap.
-const LANES: usize = 8;
-
-/// A feature as some rules see it.
-struct Input {
-    feature: usize,
-    precision: Precision,
-    missing_key: i64,
-}
+use crate::model::{Kind, Rule, Test};
 
 /// A leaf leads to itself, so rows that reach one early can keep stepping.
 #[derive(Clone, Copy)]
@@ -33,71 +21,113 @@ struct Fork {
     left: u32,
 }
 
+/// The keys that go left at a split on a category.
+struct KeySet {
+    /// A bitmap of those below 64.
+    low: u64,
+    /// The others, ascending.
+    high: Vec<i64>,
+}
+
+impl KeySet {
+    fn new(levels: &[u32], missing_left: bool) -> Self {
+        let keys = levels.iter().map(|&level| i64::from(level) + 1);
+        let low = keys.clone().filter(|&key| key < 64).map(|key| 1 << key).sum::<u64>();
+        Self { low: low | u64::from(missing_left), high: keys.filter(|&key| key >= 64).collect() }
+    }
+
+    #[inline(always)]
+    fn contains(&self, key: i64) -> bool {
+        if key < 64 {
+            self.low >> (key & 63) & 1 == 1
+        } else {
+            self.high.binary_search(&key).is_ok()
+        }
+    }
+}
+
+#[derive(Default)]
 struct Walk {
     forks: Vec<Fork>,
     values: Vec<f64>,
+    /// One for each node, or none at all if the tree splits on no category.
+    sets: Vec<Option<KeySet>>,
+}
+
+impl Walk {
+    fn new(tree: &Tree, mut input_for: impl FnMut(Input) -> u32) -> Self {
+        let mut walk = Self::default();
+        for (node, id) in tree.nodes().iter().zip(0..) {
+            let (mut fork, mut value, mut set) =
+                (Fork { last_left: i64::MAX, input: 0, left: id }, 0.0, None);
+            match &node.kind {
+                Kind::Leaf { value: leaf } => value = *leaf,
+                Kind::Branch { rule: Rule { feature, test, missing_left }, left, .. } => {
+                    let missing = match test {
+                        Test::Below(threshold) => {
+                            fork.last_left = order_key(*threshold) - 1;
+                            if *missing_left { Missing::Least } else { Missing::Greatest }
+                        }
+                        Test::Among(levels) => {
+                            set = Some(KeySet::new(levels, *missing_left));
+                            Missing::LevelZero
+                        }
+                    };
+                    fork.input = input_for(Input { feature: *feature as usize, missing });
+                    fork.left = *left;
+                }
+            }
+            walk.forks.push(fork);
+            walk.values.push(value);
+            walk.sets.push(set);
+        }
+        if walk.sets.iter().all(Option::is_none) {
+            walk.sets = Vec::new();
+        }
+        walk
+    }
+
+    #[inline(always)]
+    fn find_leaves(
+        &self,
+        keys: &Keys,
+        goes_right: impl Fn(usize, Fork, i64) -> bool,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        for first in (0..keys.rows()).step_by(LANES) {
+            let mut nodes = [0; LANES];
+            loop {
+                let before = nodes.iter().sum::<usize>();
+                for (lane, node) in nodes.iter_mut().enumerate() {
+                    let fork = self.forks[*node];
+                    let key = keys.get(fork.input as usize, first + lane);
+                    *node = fork.left as usize + usize::from(goes_right(*node, fork, key));
+                }
+                if nodes.iter().sum::<usize>() == before {
+                    break;
+                }
+            }
+            (first..keys.rows()).zip(nodes).for_each(|(row, leaf)| visit(row, leaf));
+        }
+    }
 }
 
 pub struct Forest {
-    inputs: Vec<Input>,
+    pub inputs: Inputs,
     walks: Vec<Walk>,
 }
 
-/// One block of rows: for each input, each row's key.
-pub struct Keys {
-    by_input: Vec<i64>,
-    /// The room for each input: whole lanes.
-    stride: usize,
-    rows: usize,
-}
-
 impl Forest {
-    pub fn new(trees: &[Arc<Tree>], schema: &Schema) -> Self {
+    pub fn new(trees: &[Arc<Tree>]) -> Self {
         let (mut inputs, mut positions) = (Vec::new(), HashMap::new());
-        let mut input_for = |feature: usize, missing_left: bool| {
-            *positions.entry((feature, missing_left)).or_insert_with(|| {
-                let missing_key = if missing_left { i64::MIN } else { i64::MAX };
-                inputs.push(Input {
-                    feature,
-                    precision: schema.columns[feature].precision,
-                    missing_key,
-                });
+        let mut input_for = |input: Input| {
+            *positions.entry(input).or_insert_with(|| {
+                inputs.push(input);
                 inputs.len() as u32 - 1
             })
         };
-        let walks = trees.iter().map(|tree| {
-            let nodes = tree.nodes().iter().zip(0..).map(|(node, id)| match node.kind {
-                Kind::Leaf { value } => (Fork { last_left: i64::MAX, input: 0, left: id }, value),
-                Kind::Branch { rule, left, .. } => {
-                    let input = input_for(rule.feature as usize, rule.missing_left);
-                    (Fork { last_left: order_key(rule.threshold) - 1, input, left }, 0.0)
-                }
-            });
-            let (forks, values) = nodes.unzip();
-            Walk { forks, values }
-        });
-        let walks = walks.collect();
-        Self { inputs, walks }
-    }
-
-    /// Room for the keys of blocks from a table of so many rows.
-    pub fn keys(&self, rows: usize) -> Result<Keys> {
-        let stride = rows.clamp(1, BLOCK_ROWS).next_multiple_of(LANES);
-        Ok(Keys { by_input: zeroed_matrix(self.inputs.len().max(1), stride)?, stride, rows: 0 })
-    }
-
-    /// Reads at most [`BLOCK_ROWS`] rows into `keys`.
-    pub fn load(&self, matrix: &Matrix, start: usize, rows: usize, keys: &mut Keys) {
-        keys.rows = rows;
-        let values = &mut [0.0; BLOCK_ROWS][..rows];
-        for (input, keys) in self.inputs.iter().zip(keys.by_input.chunks_mut(keys.stride)) {
-            matrix.read(input.feature, start, values);
-            let is_single = input.precision == Precision::Float32;
-            vectorized!(for (key, &value) in keys.iter_mut().zip(&*values) {
-                let value = if is_single { f64::from(value as f32) } else { value };
-                *key = if value.is_nan() { input.missing_key } else { order_key(value) };
-            });
-        }
+        let walks = trees.iter().map(|tree| Walk::new(tree, &mut input_for)).collect();
+        Self { inputs: Inputs::new(inputs), walks }
     }
 
     /// Adds each tree to its output's margins, in order.
@@ -110,22 +140,14 @@ impl Forest {
 
     /// Calls `visit` with each row of the block and its leaf in the given tree.
     #[inline(always)]
-    pub fn find_leaves(&self, tree: usize, keys: &Keys, mut visit: impl FnMut(usize, usize)) {
-        let forks = &*self.walks[tree].forks;
-        for first in (0..keys.rows).step_by(LANES) {
-            let mut nodes = [0; LANES];
-            loop {
-                let before = nodes;
-                for (lane, node) in nodes.iter_mut().enumerate() {
-                    let fork = forks[*node];
-                    let key = keys.by_input[fork.input as usize * keys.stride + first + lane];
-                    *node = fork.left as usize + usize::from(key > fork.last_left);
-                }
-                if nodes.iter().sum::<usize>() == before.iter().sum::<usize>() {
-                    break;
-                }
-            }
-            (first..keys.rows).zip(nodes).for_each(|(row, leaf)| visit(row, leaf));
+    pub fn find_leaves(&self, tree: usize, keys: &Keys, visit: impl FnMut(usize, usize)) {
+        let walk = &self.walks[tree];
+        if walk.sets.is_empty() {
+            return walk.find_leaves(keys, |_, fork, key| key > fork.last_left, visit);
         }
+        let goes_right = |node: usize, fork: Fork, key| {
+            walk.sets[node].as_ref().map_or(key > fork.last_left, |set| !set.contains(key))
+        };
+        walk.find_leaves(keys, goes_right, visit);
     }
 }

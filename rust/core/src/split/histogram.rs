@@ -5,11 +5,12 @@ use std::mem::replace;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::candidates::{ByBin, Sums};
+use super::search::{Query, Source, best_split};
 use super::spares::Loan;
-use super::threshold::{Candidates, best_split};
 use super::{Context, Split};
 use crate::Result;
-use crate::data::{BytePanel, Cuts, Role, RowBatch, Rows};
+use crate::data::{BytePanel, Role, RowBatch, Rows};
 use crate::gradient::{Limb, Packed, Packing, Pair};
 use crate::kernels::accumulate::{Batch, Cells, STAGING_ROWS, accumulate};
 use crate::kernels::scan::prefix_sums;
@@ -21,21 +22,31 @@ const LEAST_BATCH_ROWS: usize = 2048;
 pub struct Layout<'a> {
     panel: &'a BytePanel,
     columns: Vec<usize>,
-    /// The number of bins in each of `columns`.
-    bins: Vec<usize>,
+    /// The number of codes in each of `columns`.
+    codes: Vec<usize>,
+    /// Each drawn feature, with its position in `columns` and among that column's members.
+    features: Vec<(usize, (usize, usize))>,
 }
 
 impl<'a> Layout<'a> {
-    /// The columns whose features are `drawn`, if there are any.
-    pub fn new(panel: &'a BytePanel, cuts: &[Cuts], drawn: &[bool]) -> Option<Self> {
-        let columns: Vec<_> =
-            (0..panel.features.len()).filter(|&c| drawn[panel.features[c]]).collect();
-        let bins = columns.iter().map(|&c| cuts[panel.features[c]].bins()).collect();
-        (!columns.is_empty()).then_some(Self { panel, columns, bins })
+    /// The columns that hold features which are `drawn`, if there are any.
+    pub fn new(panel: &'a BytePanel, drawn: &[bool]) -> Option<Self> {
+        let mut layout =
+            Self { panel, columns: Vec::new(), codes: Vec::new(), features: Vec::new() };
+        for (position, column) in panel.columns.iter().enumerate() {
+            let (before, slot) = (layout.features.len(), layout.columns.len());
+            let members = column.members.iter().zip(0..).map(|(m, i)| (m.feature, (slot, i)));
+            layout.features.extend(members.filter(|&(feature, _)| drawn[feature]));
+            if layout.features.len() > before {
+                layout.columns.push(position);
+                layout.codes.push(column.code_count);
+            }
+        }
+        (!layout.columns.is_empty()).then_some(layout)
     }
 }
 
-/// One node's running sums by bin, for the columns of one panel.
+/// One node's running sums by code, for the columns of one panel.
 pub struct Histogram<'a> {
     layout: &'a Layout<'a>,
     cells: Loan<'a, Cells<Pair>>,
@@ -77,28 +88,18 @@ impl<'a> Histogram<'a> {
         Ok(sum)
     }
 
-    /// Builds the smaller child's histogram, and gets the larger's by subtraction.
-    pub fn split(mut self, rows: &[Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
-        let smaller = usize::from(rows[1].count() < rows[0].count());
-        let built = Self::new(self.layout, &rows[smaller], context)?;
-        // The sum of several limbs is rounded, so it cannot be subtracted from.
-        if context.gradients.limbs.len() == 1 {
-            self.combine(&built, |parent, child| parent - child);
-        } else {
-            self = Self::new(self.layout, &rows[1 - smaller], context)?;
-        }
-        Ok(if smaller == 0 { [built, self] } else { [self, built] })
+    pub fn layout(&self) -> &'a Layout<'a> {
+        self.layout
     }
 
-    pub fn best_split(&self, allowed: &[bool], context: &Context) -> Option<Split> {
-        let Layout { panel, columns, .. } = self.layout;
-        let cuts = &context.bins.cuts;
-        let features = self.columns().zip(columns).filter_map(|(sums, &column)| {
-            let feature = panel.features[column];
-            let has_missing = cuts[feature].has_missing;
-            allowed[feature].then_some(Candidates { feature, sums, has_missing })
-        });
-        best_split(features, context.regularization, |feature, bin| cuts[feature].edges[bin])
+    /// Takes a child's sums from this histogram, which leaves its sibling's.
+    pub fn subtract(&mut self, child: &Self) {
+        self.combine(child, |parent, child| parent - child);
+    }
+
+    pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
+        let total = self.cells[0].0[self.layout.codes[0] - 1];
+        best_split(self, self.layout.features.iter().copied(), total, query, context)
     }
 
     fn combine(&mut self, other: &Self, operation: impl Fn(f64, f64) -> f64) {
@@ -110,11 +111,32 @@ impl<'a> Histogram<'a> {
     }
 
     fn columns(&self) -> impl Iterator<Item = &[Pair]> {
-        self.cells.iter().zip(&self.layout.bins).map(|(cells, &bins)| &cells.0[..bins])
+        self.cells.iter().zip(&self.layout.codes).map(|(cells, &codes)| &cells.0[..codes])
     }
 
     fn columns_mut(&mut self) -> impl Iterator<Item = &mut [Pair]> {
-        self.cells.iter_mut().zip(&self.layout.bins).map(|(cells, &bins)| &mut cells.0[..bins])
+        self.cells.iter_mut().zip(&self.layout.codes).map(|(cells, &codes)| &mut cells.0[..codes])
+    }
+}
+
+impl Source for Histogram<'_> {
+    type Place = (usize, usize);
+
+    #[inline(always)]
+    fn sums<'s>(&'s self, (slot, member): Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s> {
+        let column = &self.layout.panel.columns[self.layout.columns[slot]];
+        let running = &self.cells[slot].0[..column.code_count];
+        if column.is_plain {
+            return Sums::Running(running);
+        }
+        let member = &column.members[member];
+        member.sums(running, buffer);
+        Sums::ByBin(ByBin {
+            cells: &member.bins,
+            first_cell: 0,
+            sums: buffer,
+            usual_bin: member.usual_bin,
+        })
     }
 }
 

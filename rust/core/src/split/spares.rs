@@ -17,6 +17,10 @@ pub struct Spares {
     pub wide_cells: Shelf<Cells<Pair>>,
     /// Whoever borrows these leaves them zero.
     pub packed_cells: Shelf<Cells<Packed>>,
+    /// Whoever borrows these leaves them zero.
+    pub sparse_cells: Shelf<Pair>,
+    /// Whoever borrows these leaves them zero.
+    pub touched_cells: Shelf<u64>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,
 }

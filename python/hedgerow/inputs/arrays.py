@@ -20,12 +20,25 @@ def to_array(name: str, data: object) -> NDArray[Any]:
     return np.asarray(data, dtype=object) if is_coerced else array
 
 
+def readable(array: NDArray[Any]) -> NDArray[Any]:
+    """An array of numbers as the core can read it: itself, unless its type or alignment is odd."""
+    if array.dtype.kind == "b":
+        return array.view(np.uint8)
+    dtype = array.dtype.newbyteorder("=")
+    if dtype.kind == "f":
+        dtype = np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return array if array.dtype == dtype and array.flags.aligned else array.astype(dtype)
+
+
 def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Where a 1-D array holds None, NaN, NA or NaT."""
     if values.dtype.kind in "OT":
-        return np.array([_is_missing(value) for value in values], dtype=bool)
+        return np.array([is_missing_value(value) for value in values], dtype=bool)
     return np.asarray(values != values)
 
 
-def _is_missing(value: object) -> bool:
-    return value is None or type(value).__name__ == "NAType" or (value != value) in (True,)
+def is_missing_value(value: object) -> bool:
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    is_odd = value != value
+    return isinstance(is_odd, bool | np.bool_) and bool(is_odd)

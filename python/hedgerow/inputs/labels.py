@@ -12,6 +12,7 @@ from .arrays import is_missing, to_array
 # Squares and products of values within this range neither overflow nor vanish.
 _LARGEST = 1e50
 _SMALLEST = 1e-50
+_SIZE_RULE = f"its size must be at most {_LARGEST:g}"
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,11 @@ class Vector:
         self.require_present()
         if self.values.dtype.kind not in "biuf":
             self.require(np.array([_is_number(v) for v in self.values]), "it must be a number")
-        numbers = self.values.astype(np.float64, copy=False)
+            self.require(np.abs(self.values) <= _LARGEST, _SIZE_RULE)
+        numbers = np.require(self.values, np.float64, ["ALIGNED"])
         size = max(-numbers.min(), numbers.max())
         if size > _LARGEST:
-            self.require(np.abs(numbers) <= _LARGEST, f"its size must be at most {_LARGEST:g}")
+            self.require(np.abs(numbers) <= _LARGEST, _SIZE_RULE)
         if 0 < size < _SMALLEST:
             raise ValueError(f"{self.name} is never above {size:g} in size; scale it up")
         return numbers
@@ -75,6 +77,7 @@ class Vector:
         if values.dtype.kind not in "biufUT":
             raise TypeError(f"Unknown label type: {values.dtype}; use text, integers or booleans")
         if values.dtype.kind == "f":
+            values = values.astype(np.float64) if values.itemsize > 8 else values
             is_whole = np.isfinite(values) & (values == np.floor(values))
             self.require(is_whole, "a class cannot be continuous (Unknown label type)")
         return np.unique(values.astype(object) if values.dtype.kind == "T" else values)

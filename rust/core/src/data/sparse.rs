@@ -1,0 +1,98 @@
+//! Features stored as lists: those that mostly have one value, and those with too many bins for
+//! a byte.
+
+use super::{Cuts, Entry};
+use crate::error::ensure;
+use crate::kernels::accumulate_listed::Lists;
+use crate::kernels::memory::zeroed;
+use crate::{Result, Threads};
+
+/// A panel is full once it has more cells than the L2 cache holds well…
+const LEAST_CELLS: usize = 1 << 14;
+/// …and enough entries in a row to be worth looking the row up.
+const LEAST_ENTRIES_PER_ROW: usize = 8;
+
+/// One feature's bins.
+pub struct ListedColumn {
+    pub feature: usize,
+    /// The bin of the rows that are not listed. Its sum is found by subtraction.
+    pub usual_bin: u32,
+    /// By ascending row.
+    pub entries: Vec<Entry>,
+}
+
+/// Some listed features, twice: by column for partitioning and by row for histograms.
+///
+/// A cell is one bin of one column, and cells are numbered through the whole panel.
+pub struct SparsePanel {
+    pub columns: Vec<ListedColumn>,
+    /// Each column's first cell, and at last the number of cells.
+    pub first_cells: Vec<u32>,
+    row_starts: Vec<u32>,
+    cells: Vec<u32>,
+}
+
+impl SparsePanel {
+    pub fn all(
+        columns: Vec<ListedColumn>,
+        rows: usize,
+        cuts: &[Cuts],
+        threads: &Threads,
+    ) -> Result<Vec<Self>> {
+        let work = 10 * columns.iter().map(|column| column.entries.len()).sum::<usize>();
+        let mut groups: Vec<Vec<ListedColumn>> = Vec::new();
+        let (mut cells, mut entries) = (0, 0);
+        for column in columns {
+            let is_full = cells >= LEAST_CELLS && entries >= LEAST_ENTRIES_PER_ROW * rows;
+            if groups.is_empty() || is_full || entries > 1 << 30 {
+                (cells, entries) = (0, 0);
+                groups.push(Vec::new());
+            }
+            cells += cuts[column.feature].bins();
+            entries += column.entries.len();
+            groups.last_mut().expect("one was just pushed").push(column);
+        }
+        threads.map(work, groups.into_iter(), |columns| Self::new(columns, rows, cuts, threads))
+    }
+
+    fn new(
+        columns: Vec<ListedColumn>,
+        rows: usize,
+        cuts: &[Cuts],
+        threads: &Threads,
+    ) -> Result<Self> {
+        let mut first_cells = vec![0];
+        let mut row_starts = zeroed::<u32>(rows + 1)?;
+        for column in &columns {
+            let end = first_cells[first_cells.len() - 1] as usize + cuts[column.feature].bins();
+            ensure!(u32::try_from(end).is_ok(), "X has too many distinct values: over {end}");
+            first_cells.push(end as u32);
+            column.entries.iter().for_each(|entry| row_starts[entry.row as usize] += 1);
+        }
+        // Each start begins at its row's end, and counts down as the row is filled.
+        (1..=rows).for_each(|row| row_starts[row] += row_starts[row - 1]);
+        let mut cells = zeroed(row_starts[rows] as usize)?;
+        for (column, first_cell) in columns.iter().zip(&first_cells).rev() {
+            threads.check()?;
+            for entry in &column.entries {
+                let start = &mut row_starts[entry.row as usize];
+                *start -= 1;
+                cells[*start as usize] = first_cell + entry.bin;
+            }
+        }
+        Ok(Self { columns, first_cells, row_starts, cells })
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.first_cells[self.columns.len()] as usize
+    }
+
+    /// About how many entries so many rows have.
+    pub fn entries_in(&self, rows: usize) -> usize {
+        (self.cells.len() as f64 * rows as f64 / (self.row_starts.len() - 1) as f64) as usize
+    }
+
+    pub fn by_row(&self) -> Lists<'_> {
+        Lists { starts: &self.row_starts, cells: &self.cells }
+    }
+}

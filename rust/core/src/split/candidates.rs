@@ -1,0 +1,153 @@
+//! The splits that one feature offers, as the sums of their left children.
+
+use super::categories::{self, Grouping};
+use crate::Result;
+use crate::data::{Binning, Cuts};
+use crate::gradient::Pair;
+use crate::kernels::memory::grow_to;
+use crate::kernels::scan::suffix_complements;
+use crate::kernels::search::gallop;
+use crate::model::Test;
+
+/// What a finder knows of one feature in one node.
+#[derive(Clone, Copy)]
+pub enum Sums<'a> {
+    /// A running sum for every bin.
+    Running(&'a [Pair]),
+    ByBin(ByBin<'a>),
+}
+
+/// The sums in some bins. Any other rows are in the usual bin, which is not among these.
+#[derive(Clone, Copy)]
+pub struct ByBin<'a> {
+    /// Ascending; each is `first_cell` plus a bin.
+    pub cells: &'a [u32],
+    pub first_cell: u32,
+    pub sums: &'a [Pair],
+    pub usual_bin: u32,
+}
+
+impl ByBin<'_> {
+    /// Each bin with its sum, the usual one last.
+    pub fn all(self, total: Pair) -> impl Iterator<Item = (u32, Pair)> {
+        let usual = self.sums.iter().fold(total, |rest, &sum| rest - sum);
+        let listed =
+            self.cells.iter().zip(self.sums).map(move |(cell, &sum)| (cell - self.first_cell, sum));
+        listed.chain([(self.usual_bin, usual)])
+    }
+
+    /// How many of the cells come before the usual bin.
+    #[inline(always)]
+    fn below_usual(self) -> usize {
+        gallop(self.cells, |&cell| cell < self.first_cell + self.usual_bin)
+    }
+
+    /// The bin at a position among the cells and the usual bin together.
+    #[inline(always)]
+    fn bin(self, position: usize) -> u32 {
+        match position.cmp(&self.below_usual()) {
+            std::cmp::Ordering::Less => self.cells[position] - self.first_cell,
+            std::cmp::Ordering::Equal => self.usual_bin,
+            std::cmp::Ordering::Greater => self.cells[position - 1] - self.first_cell,
+        }
+    }
+
+    /// Fills `running`, which is one longer than the cells. Sums run up to the usual bin and down
+    /// from the total to it, so its own is never needed.
+    #[inline(always)]
+    fn run(self, total: Pair, running: &mut [Pair]) {
+        let below = self.below_usual();
+        let (lower, upper) = running.split_at_mut(below);
+        let mut sum = Pair::ZERO;
+        for (running, &cell) in lower.iter_mut().zip(self.sums) {
+            sum += cell;
+            *running = sum;
+        }
+        suffix_complements(&self.sums[below..], total, upper);
+    }
+}
+
+/// Room to work in, kept from one feature to the next.
+#[derive(Default)]
+pub struct Scratch {
+    lefts: Vec<Pair>,
+    levels: Vec<categories::Level>,
+}
+
+/// One feature of one node, ready to be searched.
+pub struct Candidates<'a> {
+    /// Each candidate's left child.
+    pub lefts: &'a [Pair],
+    /// The rows whose value is missing, if every left child includes them; otherwise zero.
+    pub missing: Pair,
+    meaning: Meaning<'a>,
+}
+
+enum Meaning<'a> {
+    /// Candidate `i` cuts after the `i`-th bin of these.
+    Thresholds(Sums<'a>),
+    Levels(Grouping<'a>),
+}
+
+/// A candidate, in the terms of a rule.
+pub struct Choice {
+    pub test: Test,
+    pub left: Pair,
+    /// `None` if the node has no missing values.
+    pub missing_left: Option<bool>,
+}
+
+impl<'a> Candidates<'a> {
+    #[inline(always)]
+    pub fn new(
+        sums: Sums<'a>,
+        cuts: &Cuts,
+        total: Pair,
+        rules: &categories::Rules,
+        scratch: &'a mut Scratch,
+    ) -> Result<Self> {
+        let (lefts, first_bin) = match sums {
+            Sums::Running(running) => (running, 0),
+            Sums::ByBin(by_bin) if cuts.binning == Binning::Levels => {
+                let Scratch { lefts, levels } = scratch;
+                let grouping = rules.group(by_bin, cuts.edges.len(), total, levels, lefts)?;
+                return Ok(Self { lefts, missing: Pair::ZERO, meaning: Meaning::Levels(grouping) });
+            }
+            Sums::ByBin(by_bin) => {
+                let running = grow_to(&mut scratch.lefts, by_bin.cells.len() + 1)?;
+                by_bin.run(total, running);
+                (&*running, if cuts.has_missing { by_bin.bin(0) } else { 0 })
+            }
+        };
+        let missing = if cuts.has_missing && first_bin == 0 { lefts[0] } else { Pair::ZERO };
+        Ok(Self { lefts, missing, meaning: Meaning::Thresholds(sums) })
+    }
+
+    /// The candidates that can send the missing rows right. A cut after the last value would only
+    /// mirror the cut before the first.
+    #[inline(always)]
+    pub fn lefts_with_missing_right(&self) -> &'a [Pair] {
+        let whole =
+            self.lefts.iter().rev().take_while(|&sum| Some(sum) == self.lefts.last()).count();
+        &self.lefts[..self.lefts.len() - whole]
+    }
+
+    /// The candidate at `position`, with `deducted` taken from its left child: nothing, or the
+    /// missing rows.
+    pub fn choose(&self, position: usize, deducted: Pair, cuts: &Cuts, total: Pair) -> Choice {
+        let left = self.lefts[position];
+        let sums = match &self.meaning {
+            Meaning::Levels(grouping) => return grouping.choose(position, left, total),
+            Meaning::Thresholds(sums) => sums,
+        };
+        let bin = |position: usize| match sums {
+            Sums::Running(_) => position,
+            Sums::ByBin(by_bin) => by_bin.bin(position) as usize,
+        };
+        let next_occupied =
+            position + self.lefts[position..].iter().take_while(|&&sum| sum == left).count();
+        let threshold = cuts.threshold(bin(position), bin(next_occupied.min(self.lefts.len() - 1)));
+        let missing_left = (!self.missing.is_zero()).then_some(deducted.is_zero());
+        Choice { test: Test::Below(threshold), left: left - deducted, missing_left }
+    }
+}
