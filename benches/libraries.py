@@ -1,6 +1,7 @@
 """How each library is driven: the same trees, bins and threads, by its fastest ordinary route.
 
-Each function fits from the array, frame or sparse matrix, binning included, and returns a function that predicts.
+Each function fits from the array, frame or sparse matrix, binning included, and returns a function
+that predicts.
 """
 
 import importlib

@@ -33,15 +33,17 @@ def trees(model):
 def _tree(tree):
     nodes = [Node() for _ in tree["left"]]
     values = iter(tree["value"])
-    branches = zip(
-        *(tree[k] for k in ("feature", "threshold", "missing_left", "gain")), strict=True
-    )
+    branches = zip(*(tree[k] for k in ("feature", "test", "missing_left", "gain")), strict=True)
     for node, left in zip(nodes, tree["left"], strict=True):
         if left is None:
             node.value = next(values)
         else:
-            feature, threshold, missing_left, node.gain = next(branches)
-            node.rule = Rule(feature, -np.inf if threshold is None else threshold, missing_left)
+            feature, test, missing_left, node.gain = next(branches)
+            node.rule = (
+                Rule(feature, np.nan, missing_left, test)
+                if isinstance(test, list)
+                else Rule(feature, float(test), missing_left)
+            )
             node.children = nodes[left], nodes[left + 1]
     return nodes[0]
 

@@ -28,10 +28,13 @@ class Rule:
     feature: int
     threshold: float
     missing_left: bool
+    #: For a category, the positions of the levels that go left.
+    levels: list | None = None
 
     def goes_left(self, X):
         x = X[:, self.feature].astype(np.float64)
-        return np.where(np.isnan(x), self.missing_left, x < self.threshold)
+        is_left = x < self.threshold if self.levels is None else np.isin(x, self.levels)
+        return np.where(np.isnan(x), self.missing_left, is_left)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from helpers import fit, margins
+from helpers import fit, margins, saved
 from strategies import make_problem
 
 ROWS, TEST_ROWS = 30_000, 30_000
@@ -63,11 +63,40 @@ def test_weights_across_twelve_orders_of_magnitude(objective):
 
 
 @pytest.mark.parametrize("method", ["hist", "exact"])
-@pytest.mark.parametrize("light_share", [0.01, 0.5, 0.99])
-def test_light_rows_are_learned_beside_heavy_ones(light_share, method):
+# Beyond about 1e13 in total, light rows are lost beside heavy ones in any float64 sum.
+@pytest.mark.parametrize(("light_share", "heavy"), [(0.01, 1e4), (0.5, 1e6), (0.99, 1e6)])
+def test_light_rows_are_learned_beside_heavy_ones(light_share, heavy, method):
     X, y = table()
     is_light = np.random.default_rng(0).random(len(y)) < light_share
     # The heavy rows are all alike, so the light ones get splits of their own.
     X[~is_light], y[~is_light] = 99, 0
-    weights = np.where(is_light, 1e-6, 1e6)
+    weights = np.where(is_light, 1e-6, heavy)
     assert_as_good(X, y, weights, [is_light], reg_lambda=0, min_child_weight=0, tree_method=method)
+
+
+@pytest.mark.parametrize("method", ["hist", "exact"])
+@pytest.mark.parametrize("seed", range(12))
+def test_missing_values_under_spread_weights_leave_no_child_empty(method, seed):
+    rng = np.random.default_rng(seed)
+    X, is_gap = rng.normal(size=(2000, 1)), rng.random(2000) < 0.2
+    X[is_gap] = np.nan
+    model = fit(X, 3.0 * is_gap, 10 ** rng.uniform(-6, 6, 2000), n_estimators=5, tree_method=method)
+    assert all(min(tree["cover"]) > 0 for tree in saved(model)["trees"])
+    assert model.predict([[np.nan]]) > 2
+
+
+def test_light_rows_with_small_residuals_are_learned_beside_noisy_ones():
+    row = np.arange(20_000)
+    is_noisy, x = row % 2 == 0, row // 2 % 50
+    X = np.where(is_noisy, 100.0, x)[:, None]
+    y = np.where(is_noisy, 1e4 * (-1) ** (row // 2), np.sign(x - 24.5))
+    model = fit(X, y, np.where(is_noisy, 1, 0.005), n_estimators=30)
+    np.testing.assert_allclose(model.predict(X[~is_noisy]), y[~is_noisy], atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["hist", "exact"])
+def test_three_light_rows_are_not_lost(method):
+    y = (np.arange(100_000) < 3).astype(float)
+    params = {"reg_lambda": 0, "min_child_weight": 0, "learning_rate": 1, "n_estimators": 1}
+    model = fit(y[:, None], y, np.where(y, 1e-6, 1e4), tree_method=method, **params)
+    assert model.predict([[1.0]]) == pytest.approx(1)

@@ -21,7 +21,8 @@ PROBLEM = make_problem("softmax", 100, [None, 4], 0.2)
 
 @pytest.fixture(scope="module")
 def model():
-    return fit(PROBLEM.X, PROBLEM.y, objective="softmax", n_estimators=2, max_depth=2)
+    params = {"n_estimators": 2, "max_depth": 2, "categorical_features": [1]}
+    return fit(PROBLEM.X, PROBLEM.y, objective="softmax", **params)
 
 
 def test_leaf_numbers_index_the_saved_nodes(model):
@@ -49,6 +50,14 @@ def test_wrong_columns_are_named(model):
 
 def test_a_binary_model_names_the_class_that_it_scores():
     assert "scores class 'yes'" in repr(fit([[0], [1]], ["yes", "no"], objective="logistic"))
+
+
+def test_an_infinite_threshold_and_score_survive_saving():
+    X = [[np.finfo(float).max], [np.inf]]
+    model = fit(X, [0, 1], n_estimators=2, learning_rate=1e100, eval_set=[(X, [0, 1])])
+    copy = hr.load(model.to_bytes())
+    assert copy.history[0]["rmse"][-1] == np.inf
+    assert copy.predict(X).tolist() == model.predict(X).tolist()
 
 
 def test_saving_keeps_links_and_permissions(model, tmp_path):
@@ -114,11 +123,9 @@ def test_a_damaged_file_is_refused_or_harmless(model, value):
     for container, key in list(places(document)):
         original, container[key] = container[key], value
         try:
-            damaged = hr.load(json.dumps(document).encode())
+            assert hr.load(json.dumps(document).encode()).predict(PROBLEM.X).shape == (100, 3)
         except ValueError:
             refused += 1
-        else:
-            assert damaged.predict(PROBLEM.X).shape == (100, 3)
         container[key] = original
     assert refused > 50
 
@@ -128,6 +135,6 @@ def test_serving_imports_numpy_alone(model, tmp_path):
     code = f"""
         import sys, hedgerow
         hedgerow.load({str(tmp_path / "model.json")!r}).predict([[1.0, 2.0]])
-        print([name for name in ("sklearn", "scipy", "pandas", "narwhals") if name in sys.modules])
+        print([name for name in ("sklearn", "scipy", "pandas", "polars") if name in sys.modules])
     """
     assert run_python(code) == "[]"

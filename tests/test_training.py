@@ -70,6 +70,12 @@ def test_float_arrays_are_not_copied(dtype, view):
     assert peak < table.nbytes / 4
 
 
+def test_labels_and_weights_may_be_fields_of_a_packed_record():
+    records = np.zeros(4, [("id", "i4"), ("y", "f8"), ("weight", "f8")])
+    records["y"], records["weight"] = Y, 2
+    assert fit(X, records["y"], records["weight"]).to_bytes() == fit(X, Y, [2] * 4).to_bytes()
+
+
 def test_logistic_takes_probabilities_as_labels():
     model = fit(X, [0.2, 0.2, 0.9, 0.9], objective="logistic", min_child_weight=0, reg_lambda=0)
     assert model.classes is None
@@ -116,6 +122,8 @@ def test_weights_too_light_for_an_explicit_min_child_weight_warn():
         ({"weights": [1, -1, 1, 1]}, "sample_weight is -1 in row 1"),
         ({"weights": [1, 1, np.nan, 1]}, "sample_weight is nan in row 2"),
         ({"weights": np.zeros(4)}, "zero in every row"),
+        ({"gamma": 10**400}, "gamma must be"),
+        ({"y": [10**400] * 4}, "y is 1000.* in row 0"),
         ({"X": X[:, 0]}, "must be 2-D"),
         ({"X": pd.DataFrame(X, columns=["a", "a"])}, "more than one column named 'a'"),
     ],

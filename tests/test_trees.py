@@ -92,14 +92,14 @@ def test_256_values_get_256_bins():
     np.testing.assert_allclose(model.predict(X), X[:, 0])
 
 
-@given(problems(LARGE, ["squared_error"]), st.integers(2, 40))
+@given(problems(LARGE, ["squared_error"]), st.integers(2, 40) | st.just(300))
 def test_max_bin_limits_the_thresholds(problem, max_bin):
     model = fit(problem.X, problem.y, max_bin=max_bin, n_estimators=5)
     rules = {
         (feature, threshold)
         for tree in saved(model)["trees"]
-        for feature, threshold in zip(tree["feature"], tree["threshold"], strict=True)
-        if threshold is not None
+        for feature, threshold in zip(tree["feature"], tree["test"], strict=True)
+        if threshold != "-inf"
     }
     assert np.bincount([feature for feature, _ in rules], minlength=1).max() < max_bin
 

@@ -39,7 +39,7 @@ class Number:
     def __call__(self, name: str, value: object) -> float:
         if isinstance(value, bool) or not isinstance(value, Real):
             raise TypeError(f"{name} must be {self}, got {value!r}")
-        number = float(value) if abs(value) < 1e308 else math.inf
+        number = math.inf if isinstance(value, int) and abs(value) > 1e308 else float(value)
         is_inside = math.isfinite(number) and self.least <= number <= self.most
         if not is_inside or (self.excludes_least and number == self.least):
             raise ValueError(f"{name} must be {self}, got {value!r}")

@@ -131,8 +131,8 @@ class Params:
     cat_smooth: float | None = _param(
         10.0,
         _NON_NEGATIVE,
-        "A level with fewer rows than this in a node stays with the rest, and other levels' means "
-        "are shrunk by as many rows.",
+        "Shrinks a level's mean by this many rows. In a category with more levels than "
+        "`max_cat_threshold`, a level with fewer rows in a node stays with the rest.",
     )
     base_score: float | Sequence[float] | None = _param(
         None,

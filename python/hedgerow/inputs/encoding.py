@@ -34,7 +34,8 @@ def naming(table: Table, position: int) -> Iterator[None]:
     except Unusable as error:
         raise TypeError(
             f"{table.describe(position)} of X holds the type {error}. Each value of this argument "
-            "must be a string, a number, a boolean, a date or a duration; convert or drop the column"
+            "must be a string, a number, a boolean, a date or a duration; "
+            "convert or drop the column"
         ) from None
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError

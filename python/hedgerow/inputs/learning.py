@@ -43,7 +43,7 @@ def learn_schema(
             )
             return _learn_column(names[position], raw, position in categories, kept, missing)
 
-    on_unknown = params.get("on_unknown") or "missing"
+    on_unknown: Any = params.get("on_unknown") or "missing"
     columns = tuple(map(column, positions))
     return Schema(columns, missing, on_unknown, offset is not None, offset_column)
 

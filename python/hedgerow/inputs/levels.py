@@ -49,7 +49,7 @@ def look_up(
             found[position] = positions[level]
         elif schema.on_unknown == "error":
             raise ValueError(f"it holds {coded.levels[position]!r}, a level not seen in training")
-    return found[coded.codes]
+    return np.asarray(found[coded.codes])
 
 
 def _level(number: float, was_single: bool, is_single: bool, missing: float | None) -> float | None:

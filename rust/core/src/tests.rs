@@ -6,11 +6,13 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use ndarray::{Array1, Array2};
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
 
 use crate::kernels::on_every_instruction_set;
 use crate::random::Key;
 use crate::{
-    Bins, Derivatives, Matrix, Params, Program, Targets, Threads, Trainer, Tree, TreeMethod, Values,
+    Bins, Column, ColumnKind, Derivatives, Matrix, Params, Precision, Program, Schema, Table,
+    Targets, Threads, Trainer, Tree, TreeMethod,
 };
 
 pub fn seeded() -> Config {
@@ -23,16 +25,34 @@ fn on_threads<R: Send>(count: usize, limit: usize, job: impl FnOnce(&Threads) ->
 }
 
 fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
+    // Features of every storage: plain bytes, joined ones, sparse ones and a large category.
     let value = |(row, feature): (usize, usize)| {
         let draw = Key::new(row as u64).child(feature as u64).below(1000);
-        if draw < 50 { f64::NAN } else { draw as f64 }
+        match feature {
+            _ if draw < 50 && feature < 40 => f64::NAN,
+            0..10 => (draw % 3) as f64,
+            10..40 => draw as f64,
+            _ => draw.saturating_sub(970) as f64,
+        }
     };
-    let values = Array2::from_shape_fn((rows, 40), value);
+    let values = Array2::from_shape_fn((rows, 70), value);
     // A few huge labels keep some rows from being packed.
-    let label =
-        |row| (values[[row, 3]] - values[[row, 37]]).max(0.0).powi(1 + i32::from(row % 999 == 0));
-    let targets = Targets::new(Array1::from_shape_fn(rows, label).view(), None, 1).unwrap();
-    let matrix = Matrix::new(Values::F64(values.view()), None);
+    let label = |row| {
+        (500.0 * (values[[row, 3]] + values[[row, 50]]) - values[[row, 37]])
+            .max(0.0)
+            .powi(1 + i32::from(row % 999 == 0))
+    };
+    let targets = Targets::new(Array1::from_shape_fn(rows, label).view(), None, None, 1).unwrap();
+    let number = Column {
+        name: Value::Null,
+        kind: ColumnKind::Number,
+        precision: Precision::Float64,
+        levels: vec![],
+    };
+    let mut schema = Schema { columns: vec![number; 70], ..Schema::default() };
+    schema.columns[37].kind = ColumnKind::Category;
+    schema.columns[37].levels = (0..1000).map(Value::from).collect();
+    let matrix = Matrix::new(Table::Array(Box::new(values.view())), &schema, None).unwrap();
     let bins = match method {
         TreeMethod::Hist => Bins::quantiles(&matrix, 256, threads),
         TreeMethod::Exact => Bins::exact(&matrix, threads),
@@ -49,6 +69,9 @@ fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
         colsample_bytree: 0.9,
         colsample_bylevel: 0.9,
         colsample_bynode: 0.9,
+        max_cat_to_onehot: 4,
+        max_cat_threshold: 64,
+        cat_smooth: 2.0,
         random_state: 1,
     };
     let json = r#"{"steps": ["margin", "label", {"subtract": [0, 1]}, {"constant": 1}], "results": [2, 3]}"#;

@@ -40,7 +40,7 @@ impl Bins {
             "max_bin must be 2 to {MOST_BINS}, got {max_bin}"
         );
         let mut bins = Self::empty(matrix, TreeMethod::Hist)?;
-        bins.add_binned(matrix, &Vec::from_iter(0..bins.cuts.len()), Some(max_bin), threads)?;
+        bins.add_binned(matrix, &(0..bins.cuts.len()).collect::<Vec<_>>(), Some(max_bin), threads)?;
         Ok(bins)
     }
 
@@ -87,11 +87,12 @@ impl Bins {
             match binned {
                 Binned::Bytes(bins) => bytes.push((feature, bins)),
                 Binned::Listed(entries) => {
-                    lists.push(ListedColumn {
+                    lists.push(ListedColumn::new(
                         feature,
-                        usual_bin: cuts[feature].bin(usual),
+                        cuts[feature].bin(usual),
                         entries,
-                    });
+                        self.rows,
+                    )?);
                 }
             }
         }
@@ -140,7 +141,7 @@ impl Bins {
                 }
             }
             Panel::Sparse(panel) => {
-                panel.columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i))
+                panel.columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i));
             }
             Panel::Sorted(column) => house(column.feature, 0),
         }

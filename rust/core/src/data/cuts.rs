@@ -82,7 +82,8 @@ fn bin_starts(counts: &[(f64, u32)], bins: usize) -> Vec<usize> {
     }
     let count_at = |position: usize| counts[position].1 as usize;
     let total: usize = (0..counts.len()).map(count_at).sum();
-    let is_common = |position: usize| count_at(position) * bins >= total;
+    let least_common = total.div_ceil(bins);
+    let is_common = |position: usize| count_at(position) >= least_common;
     let common = || (0..counts.len()).filter(|&position| is_common(position));
     let mut common_ahead = common().count();
     let mut rows_to_share = total - common().map(count_at).sum::<usize>();

@@ -52,15 +52,15 @@ impl Member {
     /// Sets `sums` to the sums in `bins`, given the running sums by code.
     #[inline(always)]
     pub fn sums(&self, running: &[Pair], sums: &mut Vec<Pair>) {
-        let of_code =
-            |code: usize| if code == 0 { running[0] } else { running[code] - running[code - 1] };
-        let groups = self.terms.chunk_by(|a, b| a.1 == b.1);
-        sums.clear();
-        sums.extend(
-            groups.map(|group| {
-                group.iter().fold(Pair::ZERO, |sum, term| sum + of_code(term.0.into()))
-            }),
-        );
+        sums.resize(self.bins.len(), Pair::ZERO);
+        let (sums, mut sum) = (sums.as_mut_slice(), Pair::ZERO);
+        // A bin's last term leaves it the sum so far, which needs no branch.
+        for &(code, position) in &self.terms {
+            let before = code.checked_sub(1).map_or(Pair::ZERO, |code| running[usize::from(code)]);
+            sum += running[usize::from(code)] - before;
+            sums[usize::from(position)] = sum;
+        }
+        (1..sums.len()).rev().for_each(|i| sums[i] = sums[i] - sums[i - 1]);
     }
 }
 

@@ -11,7 +11,7 @@ use crate::kernels::search::SearchTable;
 use crate::{Result, Threads};
 
 /// Listing one value costs about as much as this many byte columns do for each row…
-const COLUMNS_PER_LISTED_VALUE: f64 = 3.0;
+const COLUMNS_PER_LISTED_VALUE: f64 = 2.0;
 /// …and having a list at all, as much as this many.
 const COLUMNS_PER_LIST: f64 = 16.0;
 
@@ -44,15 +44,16 @@ impl Plan {
     fn saving(&self, cuts: &[Cuts]) -> f64 {
         // Features with few bins share a byte.
         let bins = cuts[self.feature].bins();
-        let columns = if bins <= 16 { bins.ilog2() as f64 / 8.0 } else { 1.0 };
+        let columns = if bins <= 16 { f64::from(bins.ilog2()) / 8.0 } else { 1.0 };
         columns - COLUMNS_PER_LISTED_VALUE * self.density
     }
 }
 
 /// Lists the features that are cheaper so, if together they pay for having a list.
 pub fn choose_lists(plans: &mut [Plan], cuts: &[Cuts]) {
-    let savings = plans.iter().map(|plan| plan.saving(cuts).max(0.0));
-    if savings.sum::<f64>() > COLUMNS_PER_LIST || plans.iter().any(|plan| plan.is_listed) {
+    let savings =
+        plans.iter().filter(|plan| !plan.is_listed).map(|plan| plan.saving(cuts).max(0.0));
+    if savings.sum::<f64>() > COLUMNS_PER_LIST {
         plans.iter_mut().for_each(|plan| plan.is_listed |= plan.saving(cuts) > 0.0);
     }
 }

@@ -1,7 +1,7 @@
 //! Applying a split to binned rows.
 
 use super::sparse::ListedColumn;
-use super::{Cuts, Panel};
+use super::{Cuts, Panel, Run};
 use crate::kernels::search::gallop;
 use crate::kernels::vectorized;
 use crate::model::{Rule, Test};
@@ -35,9 +35,14 @@ impl BinSet {
     fn contains(&self, bin: u32) -> bool {
         match self {
             Self::Range { first, len } => bin.wrapping_sub(*first) < *len,
-            Self::Bitmap(bitmap) => bitmap[bin as usize / 64] >> (bin % 64) & 1 == 1,
+            Self::Bitmap(bitmap) => has_bit(bitmap, bin),
         }
     }
+}
+
+#[inline(always)]
+fn has_bit(bitmap: &[u64], bit: u32) -> bool {
+    bitmap[bit as usize / 64] >> (bit % 64) & 1 == 1
 }
 
 /// Tells which rows go left.
@@ -55,7 +60,10 @@ impl<'a> Router<'a> {
     pub(super) fn new(rule: &Rule, cuts: &Cuts, panel: &'a Panel, column: usize) -> Self {
         Self(match (panel, BinSet::new(rule, cuts)) {
             (Panel::Sorted(column), lefts) => Route::Words(&column.bins, lefts),
-            (Panel::Sparse(panel), lefts) => Route::Listed(&panel.columns[column], lefts),
+            (Panel::Sparse(panel), lefts) => match &panel.columns[column] {
+                column if column.bins.is_empty() => Route::Listed(column, lefts),
+                column => Route::Words(&column.bins, lefts),
+            },
             (Panel::Bytes(panel), BinSet::Range { first, len })
                 if panel.columns[column].is_plain =>
             {
@@ -90,9 +98,16 @@ impl<'a> Router<'a> {
                     goes_left[usize::from(code)]
                 });
             }
-            Route::Words(bins, lefts) => {
-                look_up(&bins[base as usize..], offsets, marks, |bin| lefts.contains(bin).into());
-            }
+            Route::Words(bins, lefts) => match lefts {
+                &BinSet::Range { first, len } => {
+                    look_up(&bins[base as usize..], offsets, marks, move |bin| {
+                        (bin.wrapping_sub(first) < len).into()
+                    });
+                }
+                BinSet::Bitmap(bitmap) => look_up(&bins[base as usize..], offsets, marks, |bin| {
+                    has_bit(bitmap, bin).into()
+                }),
+            },
             Route::Listed(column, lefts) => mark_listed(column, lefts, base, offsets, marks),
         }
     }
@@ -101,15 +116,24 @@ impl<'a> Router<'a> {
 /// Rows are scattered in memory. In a loop this short, many loads are in flight at once.
 #[inline(always)]
 fn look_up<B: Copy>(shard: &[B], offsets: &[u16], marks: &mut [u8], mark: impl Fn(B) -> u8) {
+    match shard.first_chunk::<{ Run::MOST_ROWS }>() {
+        // No offset can be out of these bounds, so none is checked.
+        Some(whole) => mark_each(offsets, marks, |offset| mark(whole[usize::from(offset)])),
+        None => mark_each(offsets, marks, |offset| mark(shard[usize::from(offset)])),
+    }
+}
+
+#[inline(always)]
+fn mark_each(offsets: &[u16], marks: &mut [u8], mark: impl Fn(u16) -> u8) {
     let (groups, last_offsets) = offsets.as_chunks::<8>();
     let (mark_groups, last_marks) = marks.as_chunks_mut::<8>();
     for (marks, offsets) in mark_groups.iter_mut().zip(groups) {
         for i in 0..8 {
-            marks[i] = mark(shard[usize::from(offsets[i])]);
+            marks[i] = mark(offsets[i]);
         }
     }
     for (out, &offset) in last_marks.iter_mut().zip(last_offsets) {
-        *out = mark(shard[usize::from(offset)]);
+        *out = mark(offset);
     }
 }
 

@@ -4,13 +4,16 @@
 use super::{Cuts, Entry};
 use crate::error::ensure;
 use crate::kernels::accumulate_listed::Lists;
-use crate::kernels::memory::zeroed;
+use crate::kernels::memory::{collect, zeroed};
 use crate::{Result, Threads};
 
 /// A panel is full once it has more cells than the L2 cache holds well…
 const LEAST_CELLS: usize = 1 << 14;
 /// …and enough entries in a row to be worth looking the row up.
 const LEAST_ENTRIES_PER_ROW: usize = 8;
+
+/// With an entry for one row in this many, a column keeps every row's bin, to look rows up by.
+const ROWS_PER_ENTRY_TO_INDEX: usize = 8;
 
 /// One feature's bins.
 pub struct ListedColumn {
@@ -19,12 +22,27 @@ pub struct ListedColumn {
     pub usual_bin: u32,
     /// By ascending row.
     pub entries: Vec<Entry>,
+    /// Every row's bin, or nothing.
+    pub(super) bins: Vec<u32>,
+}
+
+impl ListedColumn {
+    pub fn new(feature: usize, usual_bin: u32, entries: Vec<Entry>, rows: usize) -> Result<Self> {
+        let len = if entries.len() * ROWS_PER_ENTRY_TO_INDEX >= rows { rows } else { 0 };
+        let mut bins = collect(len, std::iter::repeat_n(usual_bin, len))?;
+        if len > 0 {
+            entries.iter().for_each(|entry| bins[entry.row as usize] = entry.bin);
+        }
+        Ok(Self { feature, usual_bin, entries, bins })
+    }
 }
 
 /// Some listed features, twice: by column for partitioning and by row for histograms.
 ///
 /// A cell is one bin of one column, and cells are numbered through the whole panel.
 pub struct SparsePanel {
+    /// Each column's feature and usual bin again, side by side for the search to stream through.
+    pub labels: Vec<(u32, u32)>,
     pub columns: Vec<ListedColumn>,
     /// Each column's first cell, and at last the number of cells.
     pub first_cells: Vec<u32>,
@@ -80,7 +98,8 @@ impl SparsePanel {
                 cells[*start as usize] = first_cell + entry.bin;
             }
         }
-        Ok(Self { columns, first_cells, row_starts, cells })
+        let labels = columns.iter().map(|c| (c.feature as u32, c.usual_bin)).collect();
+        Ok(Self { labels, columns, first_cells, row_starts, cells })
     }
 
     pub fn cell_count(&self) -> usize {

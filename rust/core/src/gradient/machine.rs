@@ -10,7 +10,7 @@ use crate::kernels::vectorized;
 use crate::{Result, Targets};
 
 const BLOCK_VALUES: usize = 128;
-const LEAST_BLOCK_ROWS: usize = 16;
+const LEAST_BLOCK_ROWS: usize = 32;
 
 /// A program, with room for the results of its steps.
 pub struct Machine<'a> {
@@ -41,7 +41,8 @@ impl Block<'_> {
 impl<'a> Machine<'a> {
     /// A machine for runs of up to about `rows` rows.
     pub fn new(program: &'a Program, outputs: usize, rows: usize) -> Result<Self> {
-        let block_rows = (BLOCK_VALUES / outputs).max(LEAST_BLOCK_ROWS).min(rows.max(1));
+        let block_rows =
+            (BLOCK_VALUES / outputs).max(1).next_multiple_of(LEAST_BLOCK_ROWS).min(rows.max(1));
         let mut registers = zeroed_matrix(program.steps.len(), outputs * block_rows)?;
         for (step, register) in program.steps.iter().zip(registers.chunks_mut(outputs * block_rows))
         {

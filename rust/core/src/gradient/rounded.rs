@@ -7,9 +7,9 @@
 use std::borrow::Cow;
 
 use super::{Grid, Packed, Packing, Pair};
-use crate::Result;
 use crate::data::{Role, Rows};
 use crate::kernels::memory::collect;
+use crate::{Result, Threads};
 
 /// By chance a few gradients are always near zero. One in this many may be blurred.
 const ROWS_PER_BLURRED: usize = 1024;
@@ -27,6 +27,11 @@ pub struct Rounded<'a> {
     pub packed: Option<(Packing, &'a [Packed])>,
     /// The pairs themselves, and then what each limb leaves over. Nearly always there is just one.
     pub limbs: Vec<Limb<'a>>,
+    /// Each row's pair as its role rounds it, and zero if it is not sampled, for finders that meet
+    /// rows in any order. Empty until [`Self::spell_out`].
+    pub by_row: &'a [Pair],
+    /// The sum of `by_row`.
+    pub total: Pair,
 }
 
 impl<'a> Rounded<'a> {
@@ -57,6 +62,45 @@ impl<'a> Rounded<'a> {
             grid = Grid::wide(grid.step, pairs.len());
             limbs.push(Limb { pairs: rest.into(), grid });
         }
-        Ok(Self { packed, limbs })
+        Ok(Self { packed, limbs, by_row: &[], total: Pair::ZERO })
+    }
+
+    /// Sets `by_row`, in `room`, which has an entry for each row. `shard_rows` is the runs' most.
+    pub fn spell_out(
+        &mut self,
+        root: &Rows,
+        room: &'a mut [Pair],
+        shard_rows: usize,
+        threads: &Threads,
+    ) -> Result<()> {
+        let pairs = &*self.limbs[0].pairs;
+        let shards = room.chunks_mut(shard_rows).zip(root.runs.chunk_by(|a, b| a.base == b.base));
+        let sums = threads.map(pairs.len(), shards, |(shard, runs)| {
+            let mut sum = Pair::ZERO;
+            for run in runs {
+                let grid = self.grid(run.role);
+                for (&offset, row) in run.offsets.iter().zip(run.rows()) {
+                    let pair = grid.map_or(Pair::ZERO, |grid| grid.round(pairs[row]));
+                    shard[usize::from(offset)] = pair;
+                    sum += pair;
+                }
+            }
+            Ok(sum)
+        })?;
+        // Without a grid, a sum depends on its order, which must not depend on the shards.
+        let parts = if self.limbs.len() == 1 { &sums[..] } else { &*room };
+        self.total = parts.iter().fold(Pair::ZERO, |total, &part| total + part);
+        self.by_row = room;
+        Ok(())
+    }
+
+    fn grid(&self, role: Role) -> Option<Grid> {
+        match (role, self.packed, &self.limbs[..]) {
+            (Role::Unsampled, ..) => None,
+            (Role::Packed, Some((packing, _)), _) => Some(packing.grid()),
+            (_, _, [only]) => Some(only.grid),
+            // One thread adds such rows in order, so the sums are repeatable without a grid.
+            _ => Some(Grid::NONE),
+        }
     }
 }

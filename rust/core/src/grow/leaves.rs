@@ -11,6 +11,9 @@ use crate::kernels::partition::MARKED_AT_ONCE;
 use crate::model::Rule;
 use crate::{Bins, Result, Threads};
 
+/// Neighbouring rows are often in one leaf, so each of this many adds to a sum of its own.
+const LANES: usize = 4;
+
 /// The rows of a leaf, or of two sibling leaves with the rule that tells them apart.
 pub struct Tip<'a> {
     pub first_leaf: usize,
@@ -54,7 +57,9 @@ impl<'a> Assignment<'a> {
         for limb in &gradients.limbs {
             let parts = self.sums_by_slot(limb, threads)?;
             for (leaf, sum) in sums.iter_mut().enumerate() {
-                *sum += parts.iter().fold(Pair::ZERO, |sum, part| sum + part[2 * leaf]);
+                *sum += parts.iter().fold(Pair::ZERO, |sum, part| {
+                    part[2 * leaf].iter().fold(sum, |sum, &lane| sum + lane)
+                });
             }
         }
         Ok(sums)
@@ -73,14 +78,14 @@ impl<'a> Assignment<'a> {
     }
 
     /// Each thread's share of each slot's sum.
-    fn sums_by_slot(&self, limb: &Limb, threads: &Threads) -> Result<Vec<Vec<Pair>>> {
+    fn sums_by_slot(&self, limb: &Limb, threads: &Threads) -> Result<Vec<Vec<[Pair; LANES]>>> {
         let len = shard_rows(self.slots.len(), threads);
         let shards = self.slots.chunks(len).zip(limb.pairs.chunks(len));
-        let start = || Ok(vec![Pair::ZERO; 2 * self.leaves]);
+        let start = || Ok(vec![[Pair::ZERO; LANES]; 2 * self.leaves]);
         threads.fold(self.slots.len(), shards, start, |sums, (slots, pairs)| {
             let (sums, grid) = (sums.as_mut_slice(), limb.grid);
-            for (&slot, &pair) in slots.iter().zip(pairs) {
-                sums[slot as usize] += grid.round(pair);
+            for (row, (&slot, &pair)) in slots.iter().zip(pairs).enumerate() {
+                sums[slot as usize][row % LANES] += grid.round(pair);
             }
             Ok(())
         })

@@ -2,7 +2,7 @@
 
 use super::Ground;
 use super::sampling::Draws;
-use crate::data::{Role, Rows, Run};
+use crate::data::{Panel, Role, Rows, Run};
 use crate::gradient::{Grid, Packed, Packing, Pair, Rounded};
 use crate::kernels::memory::zeroed;
 use crate::split::Regularization;
@@ -17,12 +17,20 @@ pub struct Root {
     offsets: Vec<u16>,
     /// Empty if gradients are not packed.
     packed: Vec<Packed>,
+    /// Empty if there is no sparse panel.
+    by_row: Vec<Pair>,
 }
 
 impl Root {
     pub fn new(bins: &Bins) -> Result<Self> {
         let packs = bins.method == TreeMethod::Hist && bins.rows > MOST_UNPACKED_ROWS;
-        Ok(Self { offsets: zeroed(bins.rows)?, packed: zeroed(if packs { bins.rows } else { 0 })? })
+        let has_lists = bins.panels.iter().any(|panel| matches!(panel, Panel::Sparse(_)));
+        let rows_if = |is_needed: bool| if is_needed { bins.rows } else { 0 };
+        Ok(Self {
+            offsets: zeroed(bins.rows)?,
+            packed: zeroed(rows_if(packs))?,
+            by_row: zeroed(rows_if(has_lists))?,
+        })
     }
 
     /// Gives each row its role, and returns the tree's gradients and the root's rows.
@@ -66,7 +74,11 @@ impl Root {
 
         let rows = Rows::new(runs.into_iter().flatten());
         let packed = packing.map(|packing| (packing, &*self.packed));
-        Ok((Rounded::new(pairs, packed, wide, damping, &rows)?, rows))
+        let mut gradients = Rounded::new(pairs, packed, wide, damping, &rows)?;
+        if !self.by_row.is_empty() {
+            gradients.spell_out(&rows, &mut self.by_row, len, ground.threads)?;
+        }
+        Ok((gradients, rows))
     }
 }
 

@@ -24,6 +24,8 @@ const FIRST_STAGE_ROWS: usize = 256;
 const ROWS_AHEAD: usize = 24;
 /// Leaves a third of a 32 KiB cache to the rows that stream through it.
 const TILE_BYTES: usize = 20 << 10;
+/// A tile may be this large if it is the only one.
+const SOLE_TILE_BYTES: usize = 24 << 10;
 
 /// One cell for each value of a byte. The padding keeps columns off a 4 KiB stride, where they
 /// would compete for the same cache sets.
@@ -96,8 +98,8 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
     batch: &Batch<C, F>,
     staging: &mut [Staged<C>],
 ) {
-    let widest = TILE_BYTES / (256 * size_of::<C>());
-    let tiles = columns.len().div_ceil(widest);
+    let [usual, widest] = [TILE_BYTES, SOLE_TILE_BYTES].map(|bytes| bytes / (256 * size_of::<C>()));
+    let tiles = if columns.len() <= widest { 1 } else { columns.len().div_ceil(usual) };
     let width = columns.len().div_ceil(tiles);
     let (mut current, mut next) = staging.split_at_mut(STAGE_ROWS);
 
@@ -122,7 +124,7 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
                     }
                 };
             }
-            unrolled!(1 2 3 4 5 6 7 8 9 10);
+            unrolled!(1 2 3 4 5 6 7 8 9 10 11 12);
         }
         (current, next, len) = (next, current, next_len);
     }

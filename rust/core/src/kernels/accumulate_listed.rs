@@ -1,9 +1,10 @@
 //! Adding rows' gradients into a histogram, for rows that list their cells.
 
 use super::memory::prefetch;
+use crate::data::Entry;
 use crate::gradient::Pair;
 
-const ROWS_AHEAD: usize = 8;
+const ROWS_AHEAD: usize = 12;
 
 /// The cells of each row.
 #[derive(Clone, Copy)]
@@ -13,13 +14,12 @@ pub struct Lists<'a> {
     pub cells: &'a [u32],
 }
 
-/// Calls `add` with each cell of each row and the row's rounded pair. Returns the pairs' sum.
+/// Calls `add` with each cell of each row, and the row's pair. Returns the sum of the rows' pairs.
 #[inline(always)]
 pub fn for_each_cell(
     Lists { starts, cells }: Lists,
     rows: &[u32],
     pairs: &[Pair],
-    round: impl Fn(Pair) -> Pair,
     mut add: impl FnMut(usize, Pair),
 ) -> Pair {
     let mut total = Pair::ZERO;
@@ -30,11 +30,29 @@ pub fn for_each_cell(
             prefetch(pairs, later as usize);
             prefetch(cells, starts[soon as usize] as usize);
         }
-        let (row, pair) = (row as usize, round(pairs[row as usize]));
+        let (row, pair) = (row as usize, pairs[row as usize]);
         total += pair;
         for &cell in &cells[starts[row] as usize..starts[row + 1] as usize] {
             add(cell as usize, pair);
         }
     }
     total
+}
+
+/// Adds each entry's row to its bin.
+pub fn add_entries(entries: &[Entry], pairs: &[Pair], bins: &mut [Pair]) {
+    if let ([_, _], Some(first)) = (&*bins, entries.first()) {
+        // One bin is not listed, so all are in the other. Registers spare the wait on memory.
+        let mut sums = [Pair::ZERO; 4];
+        let (groups, rest) = entries.as_chunks::<4>();
+        for group in groups {
+            sums = std::array::from_fn(|i| sums[i] + pairs[group[i].row as usize]);
+        }
+        rest.iter().for_each(|entry| sums[0] += pairs[entry.row as usize]);
+        bins[first.bin as usize] += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        return;
+    }
+    for entry in entries {
+        bins[entry.bin as usize] += pairs[entry.row as usize];
+    }
 }

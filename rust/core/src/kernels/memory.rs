@@ -28,20 +28,9 @@ pub fn zeroed_matrix<T: Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>>
 /// Collects `values`, of which there are at most `most`.
 pub fn collect<T>(most: usize, values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     let mut collected = Vec::new();
-    collect_into(&mut collected, most, values).map(|()| collected)
-}
-
-/// [`collect`], in place of what a vector held.
-#[inline]
-pub fn collect_into<T>(
-    target: &mut Vec<T>,
-    most: usize,
-    values: impl IntoIterator<Item = T>,
-) -> Result<()> {
-    target.clear();
-    target.try_reserve(most).map_err(|_| out_of_memory::<T>(most))?;
-    target.extend(values);
-    Ok(())
+    collected.try_reserve_exact(most).map_err(|_| out_of_memory::<T>(most))?;
+    collected.extend(values);
+    Ok(collected)
 }
 
 /// Appends `values`.

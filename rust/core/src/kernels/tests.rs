@@ -7,9 +7,9 @@ use super::accumulate::{Batch, Cells, RowMajor, STAGING_ROWS, accumulate};
 use super::lanes::Pairs;
 use super::math::{exp, log};
 use super::memory::zeroed;
-use super::partition::{partition, partition_by_key};
-use super::scan::{greatest, position, prefix_sums};
-use super::search::SearchTable;
+use super::partition::{partition, partition_marked};
+use super::scan::{greatest, position, prefix_sums, suffix_complements};
+use super::search::{SearchTable, gallop};
 use super::{on_every_instruction_set, vectorized};
 use crate::Error;
 use crate::gradient::Pair;
@@ -57,7 +57,7 @@ proptest! {
     }
 
     #[test]
-    fn partitions_are_stable(items in vec(any::<u16>(), 0..700), ends in any::<[u8; 2]>()) {
+    fn partitions_are_stable(items in vec(any::<u16>(), 0..1400), ends in any::<[u8; 2]>()) {
         let lefts = ends[0].min(ends[1])..=ends[0].max(ends[1]);
         let goes_left = |item: u16| lefts.contains(&(item as u8));
         let (left, right): (Vec<_>, Vec<_>) = items.iter().partition(|&&item| goes_left(item));
@@ -68,7 +68,9 @@ proptest! {
         on_every_instruction_set(|| {
             let mut moved = items.clone();
             let count = vectorized!(simd => {
-                partition_by_key(simd, &mut moved, spare, |item| item as u8, lefts.clone())
+                partition_marked(simd, &mut moved, spare, |items, marks| {
+                    marks.iter_mut().zip(items).for_each(|(mark, &item)| *mark = goes_left(item).into());
+                })
             });
             assert_eq!((count, moved), expected);
         });
@@ -81,7 +83,15 @@ proptest! {
             let mut sums = cells.clone();
             vectorized!(prefix_sums(&mut sums));
             assert_eq!(sums, (0..cells.len()).map(sum_to).collect::<Vec<_>>());
+            let mut complements = vec![Pair::ZERO; cells.len() + 1];
+            vectorized!(suffix_complements(&cells, *sums.last().unwrap_or(&Pair::ZERO), &mut complements));
+            assert_eq!((complements[0], &complements[1..]), (Pair::ZERO, &sums[..]));
         });
+    }
+
+    #[test]
+    fn galloping_finds_the_partition_point(len in 0..200usize, point in 0..200usize) {
+        assert_eq!(gallop(&(0..len).collect::<Vec<_>>(), |&item| item < point), point.min(len));
     }
 
     #[test]

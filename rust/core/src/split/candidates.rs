@@ -28,12 +28,15 @@ pub struct ByBin<'a> {
 }
 
 impl ByBin<'_> {
-    /// Each bin with its sum, the usual one last.
-    pub fn all(self, total: Pair) -> impl Iterator<Item = (u32, Pair)> {
-        let usual = self.sums.iter().fold(total, |rest, &sum| rest - sum);
-        let listed =
-            self.cells.iter().zip(self.sums).map(move |(cell, &sum)| (cell - self.first_cell, sum));
-        listed.chain([(self.usual_bin, usual)])
+    /// Calls `visit` with each bin and its sum, the usual one last.
+    #[inline(always)]
+    pub fn for_each(self, total: Pair, mut visit: impl FnMut(u32, Pair)) {
+        let mut usual = total;
+        for (cell, &sum) in self.cells.iter().zip(self.sums) {
+            usual = usual - sum;
+            visit(cell - self.first_cell, sum);
+        }
+        visit(self.usual_bin, usual);
     }
 
     /// How many of the cells come before the usual bin.

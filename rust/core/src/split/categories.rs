@@ -2,22 +2,25 @@
 //!
 //! With few levels, each is tried against the rest. With more, levels are sorted by their mean
 //! gradient, and the best set is at one end of that order (Fisher, 1958). Means are shrunk towards
-//! the node's, and a level with too few rows to judge stays with the rest, or else any column of
-//! identifiers would fit the training rows perfectly. Missing values count as one more level.
+//! the node's. Among very many levels, one with too few rows to judge stays with the rest, or else any
+//! column of identifiers would fit the training rows perfectly.
+//! Missing values count as one more level.
+
+use bytemuck::Zeroable;
 
 use super::candidates::{ByBin, Choice};
 use crate::data::order_key;
 use crate::gradient::Pair;
-use crate::kernels::memory::collect_into;
+use crate::kernels::memory::grow_to;
 use crate::model::Test;
 use crate::{Params, Result};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Zeroable)]
 pub struct Level {
     bin: u32,
     sum: Pair,
-    /// Its shrunk mean gradient less the node's.
-    lean: f64,
+    /// The [`order_key`] of its shrunk mean gradient less the node's.
+    rank: i64,
 }
 
 /// The settings, as they apply to one node.
@@ -48,22 +51,23 @@ impl Rules {
         by_bin: ByBin,
         level_count: usize,
         total: Pair,
-        levels: &'a mut Vec<Level>,
+        room: &'a mut Vec<Level>,
         lefts: &mut Vec<Pair>,
     ) -> Result<Grouping<'a>> {
         let is_one_hot = level_count < self.max_cat_to_onehot;
-        let least = if is_one_hot { 0.0 } else { self.smoothing * 0.999 };
-        let (mean, mut has_missing) = (total.g / total.h, false);
-        let judged = by_bin.all(total).filter(|&(bin, sum)| {
-            has_missing |= bin == 0 && !sum.is_zero();
-            sum.h >= least && sum.h > 0.0
-        });
-        let level = |(bin, sum): (u32, Pair)| Level {
-            bin,
-            sum,
-            lean: (sum.g - mean * sum.h) / (sum.h + self.smoothing),
-        };
-        collect_into(levels, by_bin.cells.len() + 1, judged.map(level))?;
+        let least = if level_count > self.max_cat_threshold { self.smoothing * 0.999 } else { 0.0 };
+        let (room, has_missing) = (grow_to(room, by_bin.cells.len() + 1)?, &mut false);
+        let (mut judged, least) = (0, least.max(f64::MIN_POSITIVE));
+        by_bin.for_each(
+            total,
+            #[inline(always)]
+            |bin, sum| {
+                *has_missing |= (bin == 0) & !sum.is_zero();
+                room[judged] = Level { rank: 0, bin, sum };
+                judged += usize::from(sum.h >= least);
+            },
+        );
+        let (levels, has_missing) = (&mut room[..judged], *has_missing);
         lefts.clear();
         if is_one_hot {
             levels.sort_unstable_by_key(|level| level.bin);
@@ -71,7 +75,11 @@ impl Rules {
             return Ok(Grouping { levels, rest: None, has_missing });
         }
 
-        let rest = self.keep_extremes(levels);
+        let mean = total.g / total.h;
+        for Level { sum, rank, .. } in &mut *levels {
+            *rank = order_key((sum.g - mean * sum.h) / (sum.h + self.smoothing));
+        }
+        let (levels, rest) = self.extremes(levels);
         let (low, high) = levels.split_at(rest);
         let mut sum = Pair::ZERO;
         let others = levels.iter().fold(total, |others, level| others - level.sum);
@@ -83,20 +91,21 @@ impl Rules {
         Ok(Grouping { levels, rest: Some(rest), has_missing })
     }
 
-    /// Keeps, sorted, the levels that lean furthest each way. Returns how many lean down.
-    fn keep_extremes(&self, levels: &mut Vec<Level>) -> usize {
-        let most = self.max_cat_threshold;
-        let order = |level: &Level| (order_key(level.lean), level.bin);
-        if levels.len() > 2 * most {
-            let middle = levels.len() - 2 * most;
-            levels.select_nth_unstable_by_key(most, order);
-            levels[most..].select_nth_unstable_by_key(middle, order);
-            levels.drain(most..most + middle);
+    /// The levels that lean furthest each way, sorted, and how many of those lean down.
+    fn extremes<'a>(&self, levels: &'a mut [Level]) -> (&'a [Level], usize) {
+        let order = |level: &Level| (i128::from(level.rank) << 32) | i128::from(level.bin);
+        let downs = levels.iter().filter(|level| level.rank < 0).count();
+        let (low, high) =
+            (downs.min(self.max_cat_threshold), (levels.len() - downs).min(self.max_cat_threshold));
+        let dropped = levels.len() - low - high;
+        if dropped > 0 {
+            levels.select_nth_unstable_by_key(low, order);
+            levels[low..].select_nth_unstable_by_key(dropped - 1, order);
+            levels.copy_within(low + dropped.., low);
         }
-        levels.sort_unstable_by_key(order);
-        let down = levels.partition_point(|level| level.lean < 0.0);
-        levels.drain(down.min(most)..down.max(levels.len().saturating_sub(most)));
-        down.min(most)
+        let kept = &mut levels[..low + high];
+        kept.sort_unstable_by_key(order);
+        (kept, low)
     }
 }
 

@@ -93,7 +93,7 @@ impl<'a> Finder<'a> {
     pub fn for_root(scope: &'a Scope<'a>, rows: &Rows, context: &Context<'a>) -> Result<Self> {
         Ok(match scope {
             Scope::Bytes(layout) => Self::Histogram(Histogram::new(layout, rows, context)?),
-            Scope::Sparse(panel) => Self::Sparse(SparseHistogram::new(panel, rows, context)?),
+            Scope::Sparse(panel) => Self::Sparse(SparseHistogram::for_root(panel, rows, context)?),
             Scope::Sorted(column) => {
                 Self::Exact(SortedRows::for_root(column, rows.count(), context.flags)?)
             }
@@ -106,14 +106,19 @@ impl<'a> Finder<'a> {
             Self::Histogram(parent) => {
                 let layout = parent.layout();
                 let build = |rows: &Rows| Histogram::new(layout, rows, context);
-                by_subtraction(parent, rows, context, build, Histogram::subtract)?
-                    .map(Self::Histogram)
+                let subtract = |parent: &mut Histogram<'a>, child: &Histogram<'a>| {
+                    parent.subtract(child);
+                    Ok(true)
+                };
+                by_subtraction(parent, rows, context, build, subtract)?.map(Self::Histogram)
             }
             Self::Sparse(parent) => {
                 let panel = parent.panel();
                 let build = |rows: &Rows| SparseHistogram::new(panel, rows, context);
-                by_subtraction(parent, rows, context, build, SparseHistogram::subtract)?
-                    .map(Self::Sparse)
+                let subtract = |parent: &mut SparseHistogram<'a>, child: &SparseHistogram<'a>| {
+                    parent.subtract(child, context)
+                };
+                by_subtraction(parent, rows, context, build, subtract)?.map(Self::Sparse)
             }
             Self::Exact(sorted) => sorted.split(context.flags)?.map(Self::Exact),
         })
@@ -139,20 +144,18 @@ impl<'a> Finder<'a> {
     }
 }
 
-/// Builds the smaller child's histogram, and gets the larger's from the parent's.
+/// Builds the smaller child's histogram, and gets the larger's from the parent's if it can.
 fn by_subtraction<H>(
     mut parent: H,
     rows: &[Rows; 2],
     context: &Context,
     build: impl Fn(&Rows) -> Result<H>,
-    subtract: impl Fn(&mut H, &H),
+    subtract: impl Fn(&mut H, &H) -> Result<bool>,
 ) -> Result<[H; 2]> {
     let smaller = usize::from(rows[1].count() < rows[0].count());
     let built = build(&rows[smaller])?;
     // The sum of several limbs is rounded, so it cannot be subtracted from.
-    if context.gradients.limbs.len() == 1 {
-        subtract(&mut parent, &built);
-    } else {
+    if context.gradients.limbs.len() > 1 || !subtract(&mut parent, &built)? {
         parent = build(&rows[1 - smaller])?;
     }
     Ok(if smaller == 0 { [built, parent] } else { [parent, built] })

@@ -18,9 +18,11 @@ pub struct Spares {
     /// Whoever borrows these leaves them zero.
     pub packed_cells: Shelf<Cells<Packed>>,
     /// Whoever borrows these leaves them zero.
-    pub sparse_cells: Shelf<Pair>,
+    pub dense_sums: Shelf<Pair>,
     /// Whoever borrows these leaves them zero.
     pub touched_cells: Shelf<u64>,
+    pub listed_cells: Shelves<u32>,
+    pub listed_sums: Shelves<Pair>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,
 }
@@ -48,6 +50,23 @@ impl<T: Zeroable> Shelf<T> {
         let spare = self.nearest_first().find_map(|spares| lock(spares).pop());
         let buffer = spare.filter(|spare| spare.len() >= len).map_or_else(|| zeroed(len), Ok)?;
         Ok(Loan { buffer, shelf: self })
+    }
+}
+
+/// Shelves for buffers of very different sizes: one for each power of two.
+pub struct Shelves<T>(Vec<Shelf<T>>);
+
+impl<T> Default for Shelves<T> {
+    fn default() -> Self {
+        Self((0..=u32::BITS + 1).map(|_| Shelf::default()).collect())
+    }
+}
+
+impl<T: Zeroable> Shelves<T> {
+    /// A buffer of at least `len` items, and at most twice that.
+    pub fn borrow(&self, len: usize) -> Result<Loan<'_, T>> {
+        let len = len.next_power_of_two();
+        self.0[len.ilog2() as usize].borrow(len)
     }
 }
 

@@ -7,97 +7,131 @@ use std::mem::replace;
 
 use super::candidates::{ByBin, Sums};
 use super::search::{Query, Source, best_split};
+use super::spares::Loan;
 use super::{Context, Split};
 use crate::Result;
-use crate::data::{Role, Rows, SparsePanel};
-use crate::gradient::{Grid, Packed, Pair};
-use crate::kernels::accumulate_listed::for_each_cell;
-use crate::kernels::memory::collect;
+use crate::data::{Rows, SparsePanel};
+use crate::gradient::Pair;
+use crate::kernels::accumulate_listed::{add_entries, for_each_cell};
+use crate::kernels::memory::{grow_to, prefetch_range};
 use crate::kernels::search::gallop;
+use crate::kernels::vectorized;
 
-/// Emptied cells are dropped once they are one in this many.
-const CELLS_PER_EMPTY: usize = 8;
+const CACHED_CELLS: usize = 1 << 14;
+const BATCH_ROWS: usize = 1 << 14;
+/// A child with fewer cells than one in this many of its parent's is subtracted cell by cell.
+const CELLS_PER_LOOKUP: usize = 12;
 
 pub struct SparseHistogram<'a> {
     panel: &'a SparsePanel,
-    /// Ascending.
-    cells: Vec<u32>,
-    sums: Vec<Pair>,
-    empty_cells: usize,
+    /// The first `len` are in use, and ascend. Some of those may have emptied.
+    cells: Loan<'a, u32>,
+    sums: Loan<'a, Pair>,
+    len: usize,
     total: Pair,
 }
 
 impl<'a> SparseHistogram<'a> {
-    pub fn new(panel: &'a SparsePanel, rows: &Rows, context: &Context) -> Result<Self> {
+    fn with_room(
+        panel: &'a SparsePanel,
+        cells: usize,
+        total: Pair,
+        context: &Context<'a>,
+    ) -> Result<Self> {
+        // One more, since an empty cell is written before it is dropped.
+        let sums = context.spares.listed_sums.borrow(cells + 1)?;
+        Ok(Self {
+            panel,
+            cells: context.spares.listed_cells.borrow(cells + 1)?,
+            sums,
+            len: 0,
+            total,
+        })
+    }
+
+    /// Appends the cells whose sums are not zero.
+    #[inline(always)]
+    fn extend(&mut self, more: impl Iterator<Item = (u32, Pair)>) {
+        let (cells, sums, mut len) = (&mut *self.cells, &mut *self.sums, self.len);
+        for (cell, sum) in more {
+            (cells[len], sums[len]) = (cell, sum);
+            len += usize::from(!sum.is_zero());
+        }
+        self.len = len;
+    }
+
+    /// The root has all the rows. If its cells outgrow the cache, it goes column by column.
+    pub fn for_root(panel: &'a SparsePanel, rows: &Rows, context: &Context<'a>) -> Result<Self> {
+        if panel.cell_count() <= CACHED_CELLS {
+            return Self::new(panel, rows, context);
+        }
+        let mut root =
+            Self::with_room(panel, panel.cell_count(), context.gradients.total, context)?;
+        let mut room = Vec::new();
+        for (column, ends) in panel.columns.iter().zip(panel.first_cells.windows(2)) {
+            context.threads.check()?;
+            let bins = grow_to(&mut room, (ends[1] - ends[0]) as usize)?;
+            add_entries(&column.entries, context.gradients.by_row, bins);
+            root.extend((ends[0]..).zip(bins.iter_mut().map(take)));
+        }
+        Ok(root)
+    }
+
+    pub fn new(panel: &'a SparsePanel, rows: &Rows, context: &Context<'a>) -> Result<Self> {
         let count = panel.cell_count();
-        let mut dense = context.spares.sparse_cells.borrow(count)?;
-        let dense = &mut dense[..count];
+        let dense = &mut context.spares.dense_sums.borrow(count)?[..count];
         // With more entries than cells, looking at every cell is cheaper than noting which are hit.
         if panel.entries_in(rows.count()) >= count {
             let total = add_rows(panel, rows, context, |cell, pair| dense[cell] += pair)?;
-            return Self::take(panel, dense, collect(count, 0..count as u32)?, total);
+            let mut histogram = Self::with_room(panel, count, total, context)?;
+            histogram.extend((0..).zip(dense.iter_mut().map(take)));
+            return Ok(histogram);
         }
-        let mut touched = context.spares.touched_cells.borrow(count.div_ceil(64))?;
-        let touched = &mut touched[..count.div_ceil(64)];
+        let touched =
+            &mut context.spares.touched_cells.borrow(count.div_ceil(64))?[..count.div_ceil(64)];
         let total = add_rows(panel, rows, context, |cell, pair| {
             dense[cell] += pair;
             touched[cell / 64] |= 1 << (cell % 64);
         })?;
-        let mut cells = collect(touched.iter().map(|word| word.count_ones() as usize).sum(), [])?;
-        for (word, first) in touched.iter_mut().zip((0..).step_by(64)) {
-            while *word != 0 {
-                cells.push(first + word.trailing_zeros());
-                *word &= *word - 1;
-            }
+        let len = vectorized!(touched.iter().map(|word| word.count_ones() as usize).sum());
+        let mut histogram = Self::with_room(panel, len, total, context)?;
+        histogram.len = len;
+        take_set_bits(touched, &mut histogram.cells);
+        for (sum, &cell) in histogram.sums.iter_mut().zip(&histogram.cells[..len]) {
+            *sum = take(&mut dense[cell as usize]);
         }
-        Self::take(panel, dense, cells, total)
-    }
-
-    /// Moves the given cells out of `dense`, which leaves it all zero.
-    fn take(
-        panel: &'a SparsePanel,
-        dense: &mut [Pair],
-        cells: Vec<u32>,
-        total: Pair,
-    ) -> Result<Self> {
-        let sums = cells.iter().map(|&cell| replace(&mut dense[cell as usize], Pair::ZERO));
-        let sums = collect(cells.len(), sums)?;
-        let empty_cells = sums.iter().filter(|sum| sum.is_zero()).count();
-        let mut histogram = Self { panel, cells, sums, empty_cells, total };
-        histogram.tidy();
         Ok(histogram)
     }
 
     /// Takes a child's sums from this histogram, which leaves its sibling's.
-    pub fn subtract(&mut self, child: &Self) {
+    ///
+    /// Returns false, with the histogram spoilt, if the child has a cell that was dropped here as
+    /// empty. That takes rows with no Hessian whose gradients cancel.
+    pub fn subtract(&mut self, child: &Self, context: &Context) -> Result<bool> {
         self.total = self.total - child.total;
-        let mut position = 0;
-        for (&cell, &sum) in child.cells.iter().zip(&child.sums).filter(|(_, sum)| !sum.is_zero()) {
-            position += gallop(&self.cells[position..], |&ours| ours < cell);
-            // Sums of zero Hessians can cancel, and then a child has a cell that was dropped.
-            if self.cells.get(position) != Some(&cell) {
-                self.cells.insert(position, cell);
-                self.sums.insert(position, Pair::ZERO);
-            }
-            self.sums[position] = self.sums[position] - sum;
-            self.empty_cells += usize::from(self.sums[position].is_zero());
-            position += 1;
+        let (cells, sums) = (&mut self.cells[..self.len], &mut self.sums[..self.len]);
+        let parts = || child.cells[..child.len].iter().zip(&*child.sums);
+        if child.len * CELLS_PER_LOOKUP < cells.len() {
+            let mut position = 0;
+            return Ok(parts().filter(|(_, part)| !part.is_zero()).all(|(cell, &part)| {
+                position += gallop(&cells[position..], |ours| ours < cell);
+                let is_here = cells.get(position) == Some(cell);
+                if is_here {
+                    sums[position] = sums[position] - part;
+                }
+                is_here
+            }));
         }
-        self.tidy();
-    }
-
-    fn tidy(&mut self) {
-        if self.empty_cells * CELLS_PER_EMPTY > self.cells.len() {
-            let mut kept = 0;
-            for i in 0..self.cells.len() {
-                let sum = self.sums[i];
-                (self.cells[kept], self.sums[kept]) = (self.cells[i], sum);
-                kept += usize::from(!sum.is_zero());
-            }
-            self.cells.truncate(kept);
-            self.sums.truncate(kept);
-            self.empty_cells = 0;
+        let dense = &mut *context.spares.dense_sums.borrow(self.panel.cell_count())?;
+        parts().for_each(|(&cell, &part)| dense[cell as usize] = part);
+        let mut kept = 0;
+        for i in 0..cells.len() {
+            let (cell, sum) = (cells[i], sums[i] - take(&mut dense[cells[i] as usize]));
+            (cells[kept], sums[kept]) = (cell, sum);
+            kept += usize::from(!sum.is_zero());
         }
+        self.len = kept;
+        Ok(parts().fold(true, |all, (&cell, _)| all & take(&mut dense[cell as usize]).is_zero()))
     }
 
     pub fn panel(&self) -> &'a SparsePanel {
@@ -106,10 +140,11 @@ impl<'a> SparseHistogram<'a> {
 
     pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
         let (first_cells, mut column, mut start) = (&self.panel.first_cells, 0, 0);
+        let cells = &self.cells[..self.len];
         let occupied = std::iter::from_fn(|| {
-            let cell = *self.cells.get(start)?;
+            let cell = *cells.get(start)?;
             column += gallop(&first_cells[column + 1..], |&first| first <= cell);
-            let (next, rest) = (first_cells[column + 1], &self.cells[start..]);
+            let (next, rest) = (first_cells[column + 1], &cells[start..]);
             // A column has no more cells than this, and in a large node it has about that many.
             let most = rest.len().min((next - cell) as usize);
             let len = if rest[most - 1] < next {
@@ -118,7 +153,9 @@ impl<'a> SparseHistogram<'a> {
                 rest[..most].partition_point(|&c| c < next)
             };
             start += len;
-            Some((self.panel.columns[column].feature, (column, start - len, start)))
+            // Sums are read backwards within a column, which the processor cannot foresee.
+            prefetch_range(&self.sums, start..start + len.min(256));
+            Some((self.panel.labels[column].0 as usize, (column, start - len, start)))
         });
         best_split(self, occupied, self.total, query, context)
     }
@@ -134,7 +171,7 @@ impl Source for SparseHistogram<'_> {
             cells: &self.cells[start..end],
             first_cell: self.panel.first_cells[column],
             sums: &self.sums[start..end],
-            usual_bin: self.panel.columns[column].usual_bin,
+            usual_bin: self.panel.labels[column].1,
         })
     }
 }
@@ -147,17 +184,30 @@ fn add_rows(
     context: &Context,
     mut add: impl FnMut(usize, Pair),
 ) -> Result<Pair> {
-    let (gradients, mut total) = (context.gradients, Pair::ZERO);
-    for batch in rows.batches(Packed::MOST_ADDED, Packed::MOST_ADDED) {
+    let mut total = Pair::ZERO;
+    for batch in rows.batches(BATCH_ROWS, BATCH_ROWS) {
         context.threads.check()?;
-        let grid = match gradients.packed {
-            Some((packing, _)) if batch.role == Role::Packed => packing.grid(),
-            _ if gradients.limbs.len() == 1 => gradients.limbs[0].grid,
-            // One thread adds the rows in order, so these sums are repeatable without a grid.
-            _ => Grid::NONE,
-        };
-        let (pairs, round) = (&gradients.limbs[0].pairs, move |pair| grid.round(pair));
-        total += for_each_cell(panel.by_row(), &batch.numbers(), pairs, round, &mut add);
+        total +=
+            for_each_cell(panel.by_row(), &batch.numbers(), context.gradients.by_row, &mut add);
     }
     Ok(total)
+}
+
+#[inline(always)]
+fn take(sum: &mut Pair) -> Pair {
+    replace(sum, Pair::ZERO)
+}
+
+/// Writes the positions of the set bits, and clears them.
+fn take_set_bits(bitmap: &mut [u64], positions: &mut [u32]) {
+    let mut positions = positions.iter_mut();
+    vectorized!(for (word, first) in
+        bitmap.iter_mut().zip((0..).step_by(64)).filter(|(word, _)| **word != 0)
+    {
+        let mut bits = replace(word, 0);
+        for position in positions.by_ref().take(bits.count_ones() as usize) {
+            *position = first + bits.trailing_zeros();
+            bits &= bits - 1;
+        }
+    });
 }
