@@ -125,6 +125,7 @@ def onedal(d4p, task, X, y, threads):
 
 
 FITS = {fit.__name__: fit for fit in (hedgerow, xgboost, lightgbm, hessboost, bonsai, onedal)}
+WITHOUT_CATEGORIES = ("bonsai", "onedal")
 # The names that each library is installed under.
 PACKAGES = {library: [library] for library in FITS} | {
     "xgboost": ["xgboost", "xgboost-cpu"],

@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from libraries import FITS, PACKAGES, module_of
+from libraries import FITS, PACKAGES, WITHOUT_CATEGORIES, module_of
 from tasks import all_tasks
 
 WARM_UP_ROWS = 2000
@@ -75,7 +75,7 @@ def race(task, entrants, turns):
     }
 
 
-def report(name, results, threads):
+def report(name, results, threads, has_categories):
     ours = results["hedgerow", threads]
     rivals = {library: r for (library, _), r in results.items() if library != "hedgerow"}
     print(f"\n### {name}\n\n| Library | Threads | Seconds | Peak MB | Test loss |")
@@ -83,9 +83,14 @@ def report(name, results, threads):
     for (library, used), r in results.items():
         print(f"| {library} | {used} | {r.seconds:.4f} | {r.megabytes:.0f} | {r.loss:.5g} |")
     print()
-    if rivals:
-        fastest = min(rivals, key=lambda library: rivals[library].seconds)
-        print(f"- {rivals[fastest].seconds / ours.seconds:.2f}x the fastest rival, {fastest}")
+    groups = {"the fastest rival": rivals}
+    if has_categories:
+        native = {library: r for library, r in rivals.items() if library not in WITHOUT_CATEGORIES}
+        groups["the fastest with categorical splits"] = native
+    for description, group in groups.items():
+        if group:
+            seconds, fastest = min((r.seconds, library) for library, r in group.items())
+            print(f"- {seconds / ours.seconds:.2f}x {description}, {fastest}")
     if "xgboost" in rivals:
         print(f"- test loss {ours.loss / rivals['xgboost'].loss - 1:+.2%} against XGBoost's")
     if threads > 1 and ("hedgerow", 1) in results:
@@ -115,7 +120,9 @@ def main():
     entrants = [("hedgerow", 1)] * args.scaling + [(library, args.threads) for library in libraries]
     tasks = all_tasks(args.data)
     for name in args.tasks or tasks:
-        report(name, race(tasks[name], entrants, args.turns), args.threads)
+        report(
+            name, race(tasks[name], entrants, args.turns), args.threads, tasks[name].has_categories
+        )
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ class Task:
     learning_rate: float = 0.1
     max_bin: int = 256
     classes: int = 2
+    has_categories: bool = False
 
     def loss(self, y, predicted):
         """Log loss or RMSE."""
@@ -100,7 +101,14 @@ def table_task(folder, name, seeds=1, rounds=100, is_numeric=False):
     objectives = {"regression": "squared_error", "binary": "logistic", "multiclass": "softmax"}
     draw = partial(table, folder / f"{name}.parquet", entry, is_numeric)
     classes = len(entry.get("classes", ()))
-    return Task(draw, objectives[entry["task"]], seeds=seeds, rounds=rounds, classes=classes)
+    return Task(
+        draw,
+        objectives[entry["task"]],
+        seeds=seeds,
+        rounds=rounds,
+        classes=classes,
+        has_categories=bool(entry["categorical_columns"]) and not is_numeric,
+    )
 
 
 def all_tasks(folder: Path | None):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 
 import numpy as np
 from reference import Node, Rule
@@ -52,6 +53,16 @@ def assert_same_partition(leaves, other_leaves):
     """Each column groups the rows alike, whatever numbers it gives the groups."""
     for a, b in zip(leaves.T, other_leaves.T, strict=True):
         assert len(set(zip(a, b, strict=True))) == len(set(a)) == len(set(b))
+
+
+def peak_bytes(X, y):
+    """The most that Python and NumPy allocate during a fit and a prediction."""
+    fit(X[:9], y[:9], n_estimators=1)  # so that imports are not counted
+    tracemalloc.start()
+    fit(X, y, n_estimators=1).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def run_python(code, **environment):

@@ -1,7 +1,6 @@
 """Law 1 across containers: the same values give the same model and the same scores."""
 
 import datetime as dt
-import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
-from helpers import fit
+from helpers import fit, peak_bytes
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import ANY_SIZE, all_params, problems
@@ -133,12 +132,26 @@ def test_a_sparse_matrix_is_never_densified(method):
     assert np.mean(np.abs(model.predict(X) - index % 2)) < 0.001
 
 
-def test_a_sparse_frame_keeps_its_names():
-    dense = pd.DataFrame(np.random.default_rng(0).integers(3, size=(50, 3)), columns=list("abc"))
-    sparse = dense.astype(pd.SparseDtype(int, 0))
-    model = fit(sparse, dense["a"])
-    assert model.fingerprint == fit(dense, dense["a"]).fingerprint
-    np.testing.assert_array_equal(model.predict(sparse[list("cba")]), model.predict(dense))
+@pytest.mark.parametrize("dummies", [2, 200])
+def test_a_frame_with_sparse_columns(dummies):
+    rng = np.random.default_rng(0)
+    dense = pd.get_dummies(rng.integers(dummies, size=500), prefix="is")
+    rare = np.where(rng.random(500) < 0.1, rng.integers(1, 4, 500), 0)
+    dense = dense.assign(id=rare * 2**60, gaps=np.where(rare, rare / 10, np.nan).astype("f4"))
+    sparse = dense.astype({name: pd.SparseDtype(dtype) for name, dtype in dense.dtypes.items()})
+    others = {"text": rng.choice(list("abc"), 500), "x": rng.random(500)}
+    dense, sparse = dense.assign(**others), sparse.assign(**others)
+    arguments = {"y": rng.random(500) + rare, "weights": rng.integers(3, size=500)}
+    models = [
+        fit(X, categorical_features=["id"], n_estimators=5, **arguments) for X in (dense, sparse)
+    ]
+    assert models[0].fingerprint == models[1].fingerprint
+    np.testing.assert_array_equal(models[0].predict(sparse.iloc[:, ::-1]), models[0].predict(dense))
+
+
+def test_a_dense_column_does_not_densify_the_sparse_ones():
+    X = pd.get_dummies(np.arange(50_000) % 500, sparse=True, dtype=float).assign(x=1.5)
+    assert peak_bytes(X, np.arange(50_000)) < 50_000 * 500
 
 
 def test_a_damaged_sparse_matrix_is_refused():
@@ -163,9 +176,4 @@ def test_numeric_columns_are_not_copied(hold):
         hold({f"x{i}": rng.integers(99, size=50_000, dtype="i4") for i in range(40)}),
         rng.random(50_000),
     )
-    fit(X[:9], y[:9], n_estimators=1)
-    tracemalloc.start()
-    fit(X, y, n_estimators=1).predict(X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 50_000 * 40 * 4 / 4
+    assert peak_bytes(X, y) < 50_000 * 40 * 4 / 4

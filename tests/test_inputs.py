@@ -2,6 +2,8 @@
 
 import datetime as dt
 import pickle
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -194,3 +196,65 @@ def test_an_offset_by_name_is_not_a_feature_and_is_required():
     with pytest.raises(ValueError, match="trained without an offset"):
         fit(X, y).predict(X, offset=X["base"])
     assert GridSearchCV(regressor, {"max_depth": [2, 3]}).fit(X, y, offset="base").best_score_ > 0.5
+
+
+def test_rows_that_carry_names_are_matched_by_them():
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 2)), columns=["a", "b"])
+    model, swapped = fit(frame, frame["a"]), frame[["b", "a"]]
+    for rows in (list(swapped.itertuples()), [row for _, row in swapped.iterrows()]):
+        np.testing.assert_array_equal(model.predict(rows), model.predict(frame))
+    with pytest.raises(TypeError, match="have no names"):
+        fit(frame.to_numpy(), frame["a"]).predict([{"b": 1, "a": 2}])
+
+
+def test_integer_names_are_names():
+    frame = pd.DataFrame(np.eye(2), columns=[1, 2])
+    model = fit(frame, [0, 1], categorical_features=[1])
+    assert [column.kind for column in model.schema.columns] == ["category", "number"]
+    np.testing.assert_array_equal(
+        model.predict(pl.from_pandas(frame[[2, 1]])), model.predict(frame)
+    )
+    with pytest.raises(ValueError, match="has 0, which X lacks"):
+        fit(frame, [0, 1], categorical_features=[0])
+
+
+def test_a_validation_set_cannot_have_a_marker_of_its_own():
+    with pytest.raises(ValueError, match="validation set has missing=-9"):
+        fit([[1]], [0], eval_set=[hr.Dataset([[-9]], [0], missing=-9)])
+
+
+@pytest.mark.parametrize("edges", [[-1, 3, 6, 10], [-1, 2.05, 6, np.inf]])
+def test_intervals_survive_text_and_arrow(edges):
+    frame = pd.DataFrame({"x": pd.cut([1, 5, 9], edges)})
+    model = memorise(frame["x"])
+    for same in (frame.astype(str), pa.Table.from_pandas(frame)):
+        assert model.predict(same).round(9).tolist() == [0, 1, 2]
+
+
+def test_a_float32_request_meets_a_float64_marker_and_levels():
+    request = np.array([[0.2], [-999.9]], "f4")
+    for params in ({}, {"categorical_features": ["x"]}):
+        model = memorise([0.1, 0.2, -999.9], missing=-999.9, **params)
+        assert model.predict(request).round(9).tolist() == [1, 2]
+
+
+def test_the_repeated_hour_of_autumn_is_two_instants():
+    first = dt.datetime(2024, 11, 3, 1, 30, tzinfo=ZoneInfo("America/New_York"))
+    model = memorise([first.astimezone(dt.UTC) + dt.timedelta(hours=h) for h in (0, 1)])
+    assert score(model, first, first.replace(fold=1)) == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f4", "M8[ns]", "m8[ns]"])
+def test_masked_entries_are_missing(dtype):
+    X = np.ma.masked_array((np.arange(3) * 10**9).astype(dtype), [0, 0, 1])[:, None]
+    model = fit(X, [0, 1, 2], **EXACT_FIT)
+    assert model.predict(list(X)).round(9).tolist() == [0, 1, 2]
+    assert model.predict(list(X.data[:2])).round(9).tolist() == [0, 1]
+    assert model.predict([[None]]) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("hold", [list, pa.Table.from_pylist, pl.DataFrame])
+def test_identifiers_stay_exact_as_decimals_and_beside_floats(hold):
+    rows = [{"x": Decimal(2**60 + i), "other": 0.5} for i in range(3)]
+    model = fit(hold(rows), [0, 1, 2], categorical_features=["x"], **EXACT_FIT)
+    assert model.predict([[2**60 + i, 0.5] for i in range(3)]).round(9).tolist() == [0, 1, 2]

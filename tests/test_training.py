@@ -1,11 +1,9 @@
 """The boosting loop, its parameters and its input."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import fit, run_python, saved
+from helpers import fit, peak_bytes, run_python, saved
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import make_problem, problems
@@ -63,11 +61,7 @@ def test_a_dataset_serves_many_fits():
 @pytest.mark.parametrize("view", [np.asarray, np.asfortranarray, lambda X: X[::-2, ::2]])
 def test_float_arrays_are_not_copied(dtype, view):
     table = view(np.random.default_rng(0).random((4000, 400)).astype(dtype))
-    tracemalloc.start()
-    fit(table, table[:, 0], n_estimators=1).predict(table)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < table.nbytes / 4
+    assert peak_bytes(table, table[:, 0]) < table.nbytes / 4
 
 
 def test_labels_and_weights_may_be_fields_of_a_packed_record():

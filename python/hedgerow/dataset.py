@@ -62,6 +62,12 @@ class Dataset:
                 raise ValueError(f"{name} is {other!r}, but the Dataset was given {value!r}")
         return {**params, **own}
 
+    def require_settings(self, params: Mapping[str, Any]) -> None:
+        """A validation set is read as the training set is, so its own settings must agree."""
+        for name, value in self.with_settings(params).items():
+            if name in self._settings and value is not None and params.get(name) is None:
+                raise ValueError(f"a validation set has {name}={value!r}, but training does not")
+
     def schema(self, params: Mapping[str, Any]) -> Schema:
         key = repr([params.get(name) for name in (*self._settings, "on_unknown")])
         if key not in self._schemas:

@@ -31,6 +31,8 @@ def fit(
 ) -> Model:
     validation_sets = _read_eval_set(eval_set)
     given = check(data.with_settings(params), has_eval_set=bool(validation_sets))
+    for other in validation_sets:
+        other.require_settings(given)
     trainer = Trainer(data, choose_task(given.get("objective"), data.y), given, validation_sets)
     model = trainer.snapshot(_boost(trainer))
     if data.weights is not None and data.weights.mean() < 1:

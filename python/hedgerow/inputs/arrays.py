@@ -6,18 +6,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def to_array(name: str, data: object) -> NDArray[Any]:
+def to_array(name: str, data: Any) -> NDArray[Any]:
+    is_list = isinstance(data, list | tuple)
+    if is_list and data and isinstance(data[0], np.ma.MaskedArray) and data[0].ndim:
+        data, is_list = np.ma.stack(data), False
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
-        return np.where(data.mask, np.nan if data.dtype.kind == "f" else np.array(None), data.data)
+        gap = np.array({"f": np.nan, "M": "NaT", "m": "NaT"}.get(data.dtype.kind))
+        return np.where(
+            data.mask, gap if gap.dtype == object else gap.astype(data.dtype), data.data
+        )
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: {error}") from None
+    refuse_complex(name, array)
+    # NumPy gives all of a list one type, which turns NaN into text and rounds large integers.
+    kind = array.dtype.kind
+    is_coerced = is_list and (kind in "UMm" or (kind == "f" and (np.abs(array) >= 2.0**53).any()))
+    if is_coerced and array.ndim == 2:
+        data = [list(row) for row in data]  # else a row of times would become integers
+    return np.asarray(data, dtype=object) if is_coerced else array
+
+
+def refuse_complex(name: str, array: Any) -> None:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has the type {array.dtype}")
-    # NumPy turns every item of a list into text if one is, NaN included.
-    is_coerced = array.dtype.kind == "U" and isinstance(data, list | tuple)
-    return np.asarray(data, dtype=object) if is_coerced else array
 
 
 def readable(array: NDArray[Any]) -> NDArray[Any]:
@@ -38,7 +51,7 @@ def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def is_missing_value(value: object) -> bool:
-    if value is None or type(value).__name__ == "NAType":
+    if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
         return True
     is_odd = value != value
     return isinstance(is_odd, bool | np.bool_) and bool(is_odd)

@@ -1,6 +1,7 @@
 """One column of a table, in a form that does not depend on the container it came from."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ ValueKind: TypeAlias = Literal["text", "number"] | TimeKind
 Chunk: TypeAlias = tuple[NDArray[Any], tuple[NDArray[np.uint8], int] | None]
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_INTERVAL = re.compile(r"[(\[](-?[\d.]+|-inf), (-?[\d.]+|inf)[)\]]")
 
 
 class Unusable(TypeError):
@@ -43,6 +45,11 @@ class Numbers:
         """A copy of the values, and whether each is present."""
         values = np.concatenate([values for values, _ in self.chunks])
         return values, np.concatenate([_is_present(chunk) for chunk in self.chunks])
+
+    def floats(self) -> NDArray[np.float64]:
+        """A copy of the values, with NaN for those that are missing."""
+        values, is_present = self.joined()
+        return np.where(is_present, values.astype(np.float64), np.nan)
 
     @cached_property
     def coded(self) -> "Coded":
@@ -109,7 +116,7 @@ class Coded:
 
     def plain_level(self, position: int) -> tuple[ValueKind, Any] | None:
         level = self.levels[position]
-        return ("text", level) if type(level) is str else plain(level)
+        return ("text", level) if type(level) is str and level[:1] not in "([" else plain(level)
 
     def used(self, kept: NDArray[np.uint32] | None) -> NDArray[np.intp]:
         """The positions of the levels that occur in the `kept` rows."""
@@ -136,6 +143,9 @@ def from_list(values: Sequence[Any]) -> Raw:
     types = set(map(type, values))
     if float in types and types <= {float, type(None)}:
         return Numbers.of(np.array(values, np.float64))
+    if any(issubclass(kind, dt.datetime) for kind in types):
+        # In one zone, the two readings of a repeated hour compare equal.
+        values = list(map(_in_utc, values))
     return Coded.of(values)
 
 
@@ -144,22 +154,35 @@ def plain(value: Any) -> tuple[ValueKind, Any] | None:
     if is_missing_value(value):
         return None
     if isinstance(value, str):
-        return "text", str.__str__(value)
+        return "text", _tidy_interval(str.__str__(value))
     if isinstance(value, np.datetime64 | np.timedelta64):
         times = Times.of(np.array([value]))
         return times.kind, float(times.seconds[0])
     if isinstance(value, Integral | np.bool_):
         return "number", int(value)
-    if isinstance(value, Real) or type(value).__name__ == "Decimal":
+    if type(value).__name__ == "Decimal":
+        return "number", int(value) if abs(value) < 2**64 and value == int(value) else float(value)
+    if isinstance(value, Real):
         return "number", float(value)
     if isinstance(value, dt.date | dt.timedelta):
         return _plain_time(value)
-    if type(value).__name__ == "Interval":  # from `pd.cut`; whole ends may be ints or floats
-        left, right = (
-            repr(float(e)) if isinstance(e, Real) else e for e in (value.left, value.right)
-        )
-        return "text", f"{'(['[value.closed_left]}{left}, {right}{')]'[value.closed_right]}"
+    if type(value).__name__ == "Interval":  # from `pd.cut`
+        ends = f"{_in_utc(value.left)}, {_in_utc(value.right)}"
+        return "text", _tidy_interval(f"{'(['[value.closed_left]}{ends}{')]'[value.closed_right]}")
     raise Unusable(type(value).__name__)
+
+
+def _tidy_interval(text: str) -> str:
+    """pandas writes an interval's whole ends as 5 or as 5.0, depending on the other intervals."""
+    return re.sub(r"\.0\b", "", text) if _INTERVAL.fullmatch(text) else text
+
+
+def _in_utc(value: Any) -> Any:
+    return (
+        value.astimezone(dt.UTC)
+        if getattr(value, "tzinfo", None) and hasattr(value, "date")
+        else value
+    )
 
 
 def _plain_time(value: dt.date | dt.timedelta) -> tuple[TimeKind, float]:

@@ -3,18 +3,17 @@
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from . import levels
-from .arrays import readable
-from .columns import Coded, Numbers, Raw, Times, Unusable, plain
+from . import levels, sparse
+from .columns import Numbers, Raw, Times, Unusable, plain
 from .schema import Column, Schema
-from .tables import Table
+from .sparse import Scattered
+from .tables import Name, Table
 
 _KINDS = {
     "number": "numbers",
@@ -52,10 +51,12 @@ def encode(
     if table.rows == table.width == 0:
         return _core.Matrix(np.empty((0, len(schema.columns))), schema.core, None)
     positions = _positions(table, schema)
-    if table.sparse is not None:
-        return _core.Matrix(_sparse(table, positions, schema, use, kept), schema.core, None)
     if table.array is not None and isinstance(positions, range) and not schema.non_numbers:
         return _core.Matrix(table.array, schema.core, kept)
+    if table.sparse is not None or table.is_mostly_blank:
+        read = _read_sparse_frame if table.sparse is None else _read_sparse_matrix
+        held = sparse.for_core(*read(table, positions, schema, kept), by_row=use == "scoring")
+        return _core.Matrix(held, schema.core, None)
     frame = []
     for position, column in zip(positions, schema.columns, strict=True):
         with naming(table, position):
@@ -65,27 +66,36 @@ def encode(
 
 
 def _positions(table: Table, schema: Schema) -> Sequence[int]:
-    if table.names is None or schema.names is None:
-        if table.width != len(schema.columns):
-            raise ValueError(
-                f"X has {table.width} features, but Model is expecting "
-                f"{len(schema.columns)} features as input"
-            )
-        return range(table.width)
-    position_of = {name: position for position, name in enumerate(table.names)}
-    if absent := [name for name in schema.names if name not in position_of]:
-        raise ValueError(f"X lacks {len(absent)} of the model's columns: {absent[:10]}")
-    return [position_of[name] for name in schema.names]
+    if table.names is not None and schema.names is not None:
+        # Other libraries turn pandas' integer names into text.
+        position_of: dict[Name, int] = {str(name): i for i, name in enumerate(table.names)}
+        position_of |= {name: i for i, name in enumerate(table.names)}
+        found = [position_of.get(name, position_of.get(str(name), -1)) for name in schema.names]
+        if absent := [name for name, i in zip(schema.names, found, strict=True) if i < 0]:
+            raise ValueError(f"X lacks {len(absent)} of the model's columns: {absent[:10]}")
+        return found
+    if not table.is_ordered:
+        raise TypeError(
+            "X has dicts, but the model's columns have no names; pass lists or an array"
+        )
+    if table.width != len(schema.columns):
+        raise ValueError(
+            f"X has {table.width} features, but Model is expecting "
+            f"{len(schema.columns)} features as input"
+        )
+    return range(table.width)
 
 
 def to_numbers(
-    raw: Raw, column: Column, schema: Schema, kept: NDArray[np.uint32] | None
+    raw: Raw | Scattered, column: Column, schema: Schema, kept: NDArray[np.uint32] | None
 ) -> Numbers:
     """The values as numbers, as seconds, or as positions among the column's levels."""
+    raw = raw.dense() if isinstance(raw, Scattered) else raw
     if isinstance(raw, Numbers) and column.kind == "number":
         return raw
     if isinstance(raw, Times):
-        if raw.kind != column.kind and not np.isnan(raw.seconds).all():
+        was_empty = column.kind == "category" and not column.levels
+        if raw.kind != column.kind and not (was_empty or np.isnan(raw.seconds).all()):
             raise _wrong_kind(_KINDS[raw.kind], column)
         return Numbers.of(raw.seconds)
     coded = raw.coded if isinstance(raw, Numbers) else raw
@@ -106,39 +116,37 @@ def _wrong_kind(found: str, column: Column) -> TypeError:
     return TypeError(f"it holds {found}, but the model was trained on {_KINDS[column.kind]}")
 
 
-def sparse_column(by_column: Any, position: int) -> Coded:
-    """A CSC column's stored values, followed by one zero if any are not stored."""
-    stored = by_column.data[by_column.indptr[position] : by_column.indptr[position + 1]]
-    zero = np.zeros(int(len(stored) < by_column.shape[0]), stored.dtype)
-    return Numbers.of(np.concatenate([stored, zero])).coded
+def _read_sparse_frame(
+    table: Table, positions: Sequence[int], schema: Schema, kept: NDArray[np.uint32] | None
+) -> tuple[Any, NDArray[np.float64]]:
+    """A matrix that stores every row of the frame's dense columns, and each column's blank."""
+    every_row = np.arange(table.rows if kept is None else len(kept), dtype=np.int32)
+    columns, blanks = [], np.full(len(positions), np.nan)
+    for feature, (position, column) in enumerate(zip(positions, schema.columns, strict=True)):
+        with naming(table, position):
+            if isinstance(raw := table.column(position), Scattered):
+                raw = raw.keep(kept)
+                values = to_numbers(raw.stored(), column, schema, None).floats()
+                columns.append((raw.rows, values[:-1]))
+                blanks[feature] = values[-1]
+            else:
+                values = to_numbers(raw, column, schema, kept).floats()
+                columns.append((every_row, values if kept is None else values[kept]))
+    return sparse.assemble(len(every_row), columns), blanks
 
 
-def _sparse(
-    table: Table,
-    positions: Sequence[int],
-    schema: Schema,
-    use: str,
-    kept: NDArray[np.uint32] | None,
-) -> SimpleNamespace:
-    matrix = table.sparse if kept is None else table.sparse[kept]
-    matrix = matrix if isinstance(positions, range) else matrix[:, positions]
-    blanks = np.zeros(len(positions))
+def _read_sparse_matrix(
+    table: Table, positions: Sequence[int], schema: Schema, kept: NDArray[np.uint32] | None
+) -> tuple[Any, NDArray[np.float64]]:
+    """The matrix with its categories' levels looked up, and each column's blank."""
+    matrix, blanks = table.sparse if kept is None else table.sparse[kept], np.zeros(len(positions))
     if schema.non_numbers:
         original = matrix.tocsc()
         matrix = original.astype(np.float64, copy=True)
         for feature in schema.non_numbers:
-            with naming(table, positions[feature]):
-                coded = sparse_column(original, feature)
-                ((numbers, _),) = to_numbers(coded, schema.columns[feature], schema, None).chunks
-            start, end = matrix.indptr[feature : feature + 2]
-            matrix.data[start:end] = numbers[: end - start]
-            blanks[feature] = numbers[-1] if len(numbers) > end - start else np.nan
-    matrix = matrix.tocsc() if use == "training" else matrix.tocsr()
-    return SimpleNamespace(
-        by_row=use == "scoring",
-        shape=matrix.shape,
-        starts=matrix.indptr.astype(np.int64),
-        indices=readable(matrix.indices)[:, np.newaxis],
-        values=readable(matrix.data)[:, np.newaxis],
-        blanks=blanks,
-    )
+            with naming(table, feature):
+                stored = Scattered.of_matrix(original, feature).stored()
+                values = to_numbers(stored, schema.columns[feature], schema, None).floats()
+            matrix.data[slice(*matrix.indptr[feature : feature + 2])] = values[:-1]
+            blanks[feature] = values[-1]
+    return matrix, blanks

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import readable
 from .columns import Chunk, Coded, Numbers, Raw, Times, Unusable, from_array, from_list
+from .sparse import Scattered
 
 
 @cache
@@ -16,10 +17,13 @@ def _has_arrow() -> bool:
     return find_spec("pyarrow") is not None
 
 
-def from_pandas(series: Any) -> Raw:
+def from_pandas(series: Any) -> Raw | Scattered:
     import pandas as pd
 
     dtype = series.dtype
+    if isinstance(dtype, pd.SparseDtype) and dtype.subtype.kind in "biuf":
+        rows, values = series.array.sp_index.indices, series.array.sp_values
+        return Scattered(len(series), rows, values, dtype.fill_value)
     if isinstance(dtype, np.dtype | pd.SparseDtype):
         return from_array(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
@@ -51,7 +55,9 @@ def from_polars(series: Any) -> Raw:
         return Times.of(series.to_numpy(), is_utc=getattr(dtype, "time_zone", None) is not None)
     if dtype.is_decimal():
         # Through text, a decimal rounds to the same float as it does in Python.
-        return from_polars(series.cast(pl.String).cast(pl.Float64))
+        return from_polars(
+            series.cast(pl.Int128) if dtype.scale == 0 else series.cast(pl.String).cast(pl.Float64)
+        )
     if dtype in (pl.Null, pl.Object) or "128" in str(dtype.base_type()):
         return from_list(series.to_list())
     if not (dtype.is_numeric() or dtype == pl.Boolean):
@@ -74,6 +80,8 @@ def from_arrow(array: Any) -> Raw:
         return Numbers([_arrow_chunk(chunk) for chunk in array.chunks if len(chunk)])
     if types.is_boolean(dtype):
         return from_arrow(array.cast(pa.uint8()))
+    if types.is_decimal(dtype) and dtype.scale == 0:  # may be identifiers, which must stay exact
+        return from_list(array.to_pylist())
     if types.is_decimal(dtype):
         return from_arrow(array.cast(pa.string()).cast(pa.float64()))
     if types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
@@ -83,7 +91,9 @@ def from_arrow(array: Any) -> Raw:
     if not types.is_dictionary(dtype):
         raise Unusable(str(dtype))
     whole = array.cast(pa.dictionary(pa.int64(), dtype.value_type)).combine_chunks()
-    codes, levels = whole.indices.fill_null(-1).to_numpy(), whole.dictionary.to_pylist()
+    codes, values = whole.indices.fill_null(-1).to_numpy(), whole.dictionary
+    is_from_pandas = getattr(values.type, "extension_name", "").startswith("pandas.")
+    levels = values.to_pandas().tolist() if is_from_pandas else values.to_pylist()
     return Coded(codes, levels, is_category=True, is_single=dtype.value_type == pa.float32())
 
 

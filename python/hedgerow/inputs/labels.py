@@ -72,7 +72,8 @@ class Vector:
             self.require(is_alike, f"it must be text, as {values[0]!r} is")
             return np.array(sorted(set(values)), dtype=object)
         if values.dtype.kind == "O":
-            self.numbers()
+            is_number = np.array([_is_number(value) for value in values])
+            self.require(is_number, "a class must be text or a number; try y.astype(str)")
             values = np.array(values.tolist())
         if values.dtype.kind not in "biufUT":
             raise TypeError(f"Unknown label type: {values.dtype}; use text, integers or booleans")

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from ..checks import suggestion
 from . import levels
 from .columns import Numbers, Raw, Times
-from .encoding import naming, sparse_column
+from .encoding import naming
 from .schema import Column, Schema
+from .sparse import Scattered
 from .tables import Name, Table
 
 
@@ -28,9 +29,6 @@ def learn_schema(
 
     categories = _positions(table, params.get("categorical_features") or [])
     whole = table.array if table.sparse is None else table.sparse
-    by_column = table.sparse.tocsc() if table.sparse is not None and categories else None
-    if by_column is not None and kept is not None:
-        by_column, kept = by_column[kept], None
     precision: Any = "float32" if whole is not None and whole.dtype == np.float32 else "float64"
     missing = params.get("missing")
 
@@ -38,10 +36,12 @@ def learn_schema(
         if whole is not None and position not in categories:
             return Column(names[position], "number", precision)
         with naming(table, position):
-            raw = (
-                table.column(position) if by_column is None else sparse_column(by_column, position)
-            )
-            return _learn_column(names[position], raw, position in categories, kept, missing)
+            raw, is_named = table.column(position), position in categories
+            if isinstance(raw, Scattered):
+                return _learn_column(
+                    names[position], raw.keep(kept).stored(), is_named, None, missing
+                )
+            return _learn_column(names[position], raw, is_named, kept, missing)
 
     on_unknown: Any = params.get("on_unknown") or "missing"
     columns = tuple(map(column, positions))
@@ -49,18 +49,16 @@ def learn_schema(
 
 
 def _positions(table: Table, features: list[Name]) -> set[int]:
-    """An integer is a name if the table has such a name, and otherwise a position."""
-    by_name = (
-        {name: position for position, name in enumerate(table.names or ())} if features else {}
-    )
-    positions = set()
+    """Integers are names if the table has integer names, and otherwise positions."""
+    known: dict[Name, int] = {name: i for i, name in enumerate(table.names or ())}
+    if features and not any(isinstance(name, int) for name in known):
+        known |= {position: position for position in range(table.width)}
     for feature in features:
-        if feature not in by_name and not (isinstance(feature, int) and 0 <= feature < table.width):
-            hint = f"X has {table.width} columns" + ("" if by_name else ", with no names")
-            hint = suggestion(feature, list(map(str, by_name))) if by_name else hint
+        if feature not in known:
+            names = list(map(str, table.names or ()))
+            hint = suggestion(feature, names) if names else f"it has {table.width} unnamed columns"
             raise ValueError(f"categorical_features has {feature!r}, which X lacks; {hint}")
-        positions.add(by_name[feature] if feature in by_name else int(feature))
-    return positions
+    return {known[feature] for feature in features}
 
 
 def _learn_column(

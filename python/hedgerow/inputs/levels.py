@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .columns import Coded, ValueKind
-from .schema import Column, Schema
+from .schema import Column, Schema, is_whole, single
 
 
 def present_values(
@@ -22,6 +22,7 @@ def present_values(
 def learn(values: list[Any], is_single: bool, missing: float | None) -> tuple[Any, ...]:
     """The sorted levels among plain values of one kind."""
     if values and isinstance(values[0], str):
+        "".join(values).encode()  # refuses lone surrogates, which a model file cannot hold
         return tuple(sorted(set(values)))
     levels = {_level(value, is_single, is_single, missing) for value in values}
     return tuple(sorted(level for level in levels if level is not None))
@@ -55,10 +56,10 @@ def look_up(
 def _level(number: float, was_single: bool, is_single: bool, missing: float | None) -> float | None:
     """A number as a level, whatever its type; None if it is the missing marker."""
     if is_single and isinstance(number, float) and abs(number) < 2**24:
-        number = float(np.float32(number))
+        number = single(number)
     if missing is not None and number in (
         missing,
-        float(np.float32(missing)) if is_single else missing,
+        missing if not is_single and is_whole(missing) else single(missing),
     ):
         return None
     if isinstance(number, float) and abs(number) >= (2**24 if was_single else 2**53):

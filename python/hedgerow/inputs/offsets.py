@@ -47,5 +47,5 @@ def _named(
         raise ValueError(f"offset is {name!r}, but X has no column of that name")
     with naming(table, position := names.index(name)):
         numbers = to_numbers(table.column(position), Column(name, "number"), schema, kept)
-    values, is_present = numbers.joined()
-    return np.where(is_present & (values != schema.missing), values, np.nan)
+    values = numbers.floats()
+    return np.where(values == schema.missing, np.nan, values)

@@ -5,9 +5,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from .. import _core
 from .columns import TimeKind
 from .tables import Name
+
+
+def single(number: float) -> float:
+    """A number rounded to float32."""
+    return float(np.float32(number)) if abs(number) < 3.4e38 else number
+
+
+def is_whole(number: float) -> bool:
+    """Whether a number is an integer that a float64 holds exactly, as an identifier might be."""
+    return abs(number) < 2**53 and number == int(number)
 
 
 @dataclass(frozen=True)
@@ -23,7 +35,9 @@ class Column:
 
     @cached_property
     def level_positions(self) -> dict[Any, int]:
-        return {level: position for position, level in enumerate(self.levels)}
+        """Each level's position. A fraction is also found by its float32 rounding."""
+        positions = {level: position for position, level in enumerate(self.levels)}
+        return {single(v): i for v, i in positions.items() if isinstance(v, float)} | positions
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,7 @@ class Schema:
         schema.__dict__["core"] = core
         for column in schema.columns:
             if not isinstance(column.name, Name | None) or list(column.levels) != sorted(
-                column.level_positions
+                set(column.levels)
             ):
                 raise ValueError(f"the column {column.name!r} has a bad name or bad levels")
         return schema

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -10,9 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import frames
-from .arrays import readable, to_array
+from . import frames, sparse
+from .arrays import readable, refuse_complex, to_array
 from .columns import Raw, from_array, from_list
+from .sparse import Scattered
 
 Name: TypeAlias = str | int
 
@@ -22,18 +24,25 @@ class Table:
 
     #: The whole table, if it is one NumPy array of numbers.
     array: NDArray[Any] | None = None
-    #: The whole table, if it is a SciPy sparse matrix. Then there are no separate columns.
+    #: The whole table, if it is a SciPy sparse matrix.
     sparse: Any = None
+    #: Whether it is a frame whose sparse columns are too many to be read as dense ones.
+    is_mostly_blank = False
+    #: Whether the order of its columns means anything. That of a dict's keys does not.
+    is_ordered = True
 
     def __init__(
-        self, shape: tuple[int, int], labels: Iterable[Any] | None, convert: Callable[[int], Raw]
+        self,
+        shape: tuple[int, int],
+        labels: Iterable[Any] | None,
+        convert: Callable[[int], Raw | Scattered],
     ) -> None:
         self.rows, self.width = shape
         self.names = None if labels is None else _names(labels)
         self._convert = convert
-        self._columns: dict[int, Raw] = {}
+        self._columns: dict[int, Raw | Scattered] = {}
 
-    def column(self, position: int) -> Raw:
+    def column(self, position: int) -> Raw | Scattered:
         if position not in self._columns:
             self._columns[position] = self._convert(position)
         return self._columns[position]
@@ -73,8 +82,8 @@ def to_table(X: Any) -> Table:
         raise TypeError("X is a LazyFrame; pass X.collect()")
     if isinstance(X, Mapping):
         raise TypeError("X is a dict; pass a list of dicts, one for each row, or a data frame")
-    if isinstance(X, list | tuple) and any(isinstance(row, Mapping) for row in X[:1]):
-        return _from_dicts(X)
+    if isinstance(X, list | tuple) and any(_as_dict(row) is not None for row in X[:1]):
+        return _from_named_rows(X)
     if isinstance(X, np.ndarray) and (fields := X.dtype.names) and X.ndim == 1:
         return Table(
             (len(X), len(fields)), fields, lambda i: from_array(to_array("X", X[fields[i]]))
@@ -86,8 +95,7 @@ def to_table(X: Any) -> Table:
 
 def _from_array(array: NDArray[Any], labels: Iterable[Any] | None = None) -> Table:
     _require_two_dimensions(array)
-    if array.dtype.kind == "c":
-        to_array("X", array)  # raises
+    refuse_complex("X", array)
     table = Table((len(array), array.shape[1]), labels, lambda i: from_array(array[:, i]))
     if array.dtype.kind in "biuf":
         table.array = array = readable(array)
@@ -97,17 +105,25 @@ def _from_array(array: NDArray[Any], labels: Iterable[Any] | None = None) -> Tab
 def _from_pandas(frame: Any) -> Table:
     import pandas as pd
 
-    dtypes = frame.dtypes.tolist()
-    if dtypes and all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in dtypes):
-        return _from_sparse(frame.sparse.to_coo(), frame.columns)
     columns = [series for _, series in frame.items()]
-    return Table(frame.shape, frame.columns.tolist(), lambda i: frames.from_pandas(columns[i]))
+    table = Table(frame.shape, frame.columns.tolist(), lambda i: frames.from_pandas(columns[i]))
+    blanks = sum(len(c) - c.array.npoints for c in columns if isinstance(c.dtype, pd.SparseDtype))
+    table.is_mostly_blank = 2 * blanks > frame.size
+    return table
 
 
-def _from_dicts(rows: Sequence[Any]) -> Table:
-    for number, row in enumerate(rows):
-        if not isinstance(row, Mapping):
-            raise TypeError(f"row 0 of X is a dict, but row {number} is a {type(row).__name__}")
+def _as_dict(row: Any) -> Mapping[Any, Any] | None:
+    """A row that names its values: a dict, a named tuple or a pandas Series."""
+    if _is(row, "pandas", "Series"):
+        return dict(row.items())
+    named = row._asdict() if hasattr(row, "_asdict") else row
+    return named if isinstance(named, Mapping) else None
+
+
+def _from_named_rows(given: Sequence[Any]) -> Table:
+    rows: list[Any] = [row if type(row) is dict else _as_dict(row) for row in given]
+    if None in rows:
+        raise TypeError(f"row 0 of X names its values, but row {rows.index(None)} does not")
     keys = list(dict.fromkeys(chain.from_iterable(rows)))
 
     def convert(position: int) -> Raw:
@@ -117,32 +133,17 @@ def _from_dicts(rows: Sequence[Any]) -> Table:
                 raise ValueError(f"row {number} of X lacks the key {key!r}; use None for missing")
         return from_list([row[key] for row in rows])
 
-    return Table((len(rows), len(keys)), keys, convert)
+    table = Table((len(rows), len(keys)), keys, convert)
+    table.is_ordered = not isinstance(given[0], Mapping)
+    return table
 
 
-def _from_sparse(matrix: Any, labels: Iterable[Any] | None = None) -> Table:
-    from scipy import sparse
-
+def _from_sparse(matrix: Any) -> Table:
     _require_two_dimensions(matrix)
-    to_array("X", np.empty(0, matrix.dtype))  # refuses complex numbers
-    if matrix.format in ("csr", "csc"):
-        # A new object over the same arrays, since checking and tidying change it.
-        build = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
-        matrix = build((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
-        try:
-            matrix.check_format(full_check=True)
-        except ValueError as error:
-            raise ValueError(f"X is a damaged sparse matrix: {error}") from None
-    else:
-        matrix = sparse.csr_array(matrix)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-
-    def no_column(_: int) -> Raw:
-        raise ValueError("a column of a sparse table cannot be the offset; pass an array")
-
-    table = Table(matrix.shape, labels, no_column)
+    refuse_complex("X", matrix)
+    matrix = sparse.tidy(matrix)
+    by_column = cache(matrix.tocsc)
+    table = Table(matrix.shape, None, lambda i: Scattered.of_matrix(by_column(), i))
     table.sparse = matrix
     return table
 

@@ -23,7 +23,7 @@ pub type Nanos = usize;
 /// Shorter jobs stay on the calling thread: waking the pool would cost more than it saves.
 const LEAST_JOB: Nanos = 200_000;
 /// The least work worth handing to a thread that is already awake.
-const LEAST_TASK: Nanos = 10_000;
+const LEAST_TASK: Nanos = 5_000;
 const POLL_EVERY: Duration = Duration::from_millis(50);
 
 /// The pool of one process. Threads do not survive `fork`, so a child appends its own.

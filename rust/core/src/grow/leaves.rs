@@ -68,7 +68,7 @@ impl<'a> Assignment<'a> {
     pub fn add_to(&self, margins: &mut [f64], values: &[f64], threads: &Threads) -> Result<()> {
         let len = shard_rows(self.slots.len(), threads);
         let shards = margins.chunks_mut(len).zip(self.slots.chunks(len));
-        threads.map(self.slots.len() / 2, shards, |(margins, slots)| {
+        threads.map(self.slots.len(), shards, |(margins, slots)| {
             for (margin, &slot) in margins.iter_mut().zip(slots) {
                 *margin += values[slot as usize / 2];
             }

@@ -85,7 +85,12 @@ impl Schema {
         let is_number = column.kind == ColumnKind::Number;
         let is_single = is_number && column.precision == Precision::Float32;
         let marker = self.missing.filter(|_| is_number).unwrap_or(f64::NAN);
-        Reading { is_single, marker: Reading { is_single, marker: f64::NAN }.apply(marker) }
+        // A marker such as −999.9 is also met after a trip through float32. The rounding of a
+        // whole one, such as 99999999, could be real data.
+        let is_whole = marker.abs() < 2f64.powi(53) && marker.fract() == 0.0;
+        let rounded = f64::from(marker as f32);
+        let is_also_rounded = rounded.is_normal() && (is_single || !is_whole);
+        Reading { is_single, markers: [marker, if is_also_rounded { rounded } else { marker }] }
     }
 }
 
@@ -93,18 +98,18 @@ impl Schema {
 #[derive(Clone, Copy)]
 pub struct Reading {
     is_single: bool,
-    marker: f64,
+    markers: [f64; 2],
 }
 
 impl Reading {
     #[inline(always)]
     pub fn apply(self, value: f64) -> f64 {
         let value = if self.is_single { f64::from(value as f32) } else { value };
-        if value == self.marker { f64::NAN } else { value }
+        if (value == self.markers[0]) | (value == self.markers[1]) { f64::NAN } else { value }
     }
 
     pub fn apply_to(self, values: &mut [f64]) {
-        if self.is_single || !self.marker.is_nan() {
+        if self.is_single || !self.markers[0].is_nan() {
             vectorized!(for value in values {
                 *value = self.apply(*value);
             });
