@@ -19,6 +19,8 @@ from libraries import FITS, PACKAGES, WITHOUT_CATEGORIES, module_of
 from tasks import all_tasks
 
 WARM_UP_ROWS = 2000
+# A rival that is this many times slower than another gets no more turns.
+HOPELESS = 1.4
 
 
 @dataclass
@@ -57,6 +59,26 @@ def measure(library, task, splits_file, threads):
     return Result(statistics.median(seconds), peaks[0], statistics.mean(losses))
 
 
+def contenders(results):
+    """The entrants, less the rivals that are clearly not the fastest of their kind."""
+    times = {
+        e: min(turn.seconds for turn in turns)
+        for e, turns in results.items()
+        if turns and all(turns)
+    }
+
+    def is_outrun(library, seconds):
+        is_plain = library in WITHOUT_CATEGORIES
+        peers = [
+            s
+            for (other, _), s in times.items()
+            if other != "hedgerow" and (is_plain or other not in WITHOUT_CATEGORIES)
+        ]
+        return library != "hedgerow" and seconds > HOPELESS * min(peers)
+
+    return [e for e, seconds in times.items() if not is_outrun(e[0], seconds)] or list(results)
+
+
 def race(task, entrants, turns):
     """The result of each `(library, threads)`."""
     results = {entrant: [] for entrant in entrants}
@@ -64,7 +86,7 @@ def race(task, entrants, turns):
         splits_file = Path(folder, "splits")
         splits_file.write_bytes(pickle.dumps([task.draw(seed) for seed in range(task.seeds)]))
         for _ in range(turns):
-            for library, threads in entrants:
+            for library, threads in contenders(results):
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     turn = process.submit(measure, library, task, splits_file, threads)
                     results[library, threads].append(turn.result())

@@ -98,7 +98,7 @@ def test_joined_bundled_and_listed_features_lose_nothing(seed, method):
 @pytest.mark.parametrize("max_bin", [257, 5000, 65_535])
 def test_many_bins_equal_exact(max_bin):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(max_bin, 2))[rng.integers(max_bin, size=8000)], rng.normal(size=8000)
+    X, y = rng.normal(size=(max_bin, 2))[rng.integers(max_bin, size=4000)], rng.normal(size=4000)
     X[::9, 0] = np.nan
     hist, exact = (
         fit(X, y, n_estimators=3, **p) for p in ({"max_bin": max_bin}, {"tree_method": "exact"})

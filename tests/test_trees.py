@@ -60,7 +60,7 @@ def test_every_split_is_the_best_and_every_leaf_optimal(problem, params, method)
         if output == 0:
             gs, hs = (d.T * weights for d in reference.derivatives(problem.objective, y, margin))
         g, h = gs[output], hs[output]
-        bound = gain_bound(g, h, is_packed=method == "hist" and len(y) > 8192)
+        bound = gain_bound(g, h, is_packed=method == "hist" and len(y) > 4096)
         check_node(tree, booster, X, g, h, bound)
         margin[:, output] += tree.predict(X)
     np.testing.assert_array_equal(margin, margins(model, X))

@@ -24,6 +24,8 @@ pub type Nanos = usize;
 const LEAST_JOB: Nanos = 200_000;
 /// The least work worth handing to a thread that is already awake.
 const LEAST_TASK: Nanos = 5_000;
+/// The least work worth moving, with all its data, out of one core's cache and into another's.
+const LEAST_SUBTREE: Nanos = 20_000;
 const POLL_EVERY: Duration = Duration::from_millis(50);
 
 /// The pool of one process. Threads do not survive `fork`, so a child appends its own.
@@ -218,18 +220,21 @@ impl Threads {
     /// Visits `root` and all that visits return, the last returned first.
     ///
     /// Depth-first order keeps a thread's data in its cache. A spare thread is given the item
-    /// that has waited longest, which is the one with most below it.
+    /// that has waited longest, which is the one with most below it. `work` estimates that.
     pub(crate) fn descend<T: Send, C: IntoIterator<Item = T>>(
         &self,
-        work: Nanos,
         root: T,
+        work: impl Fn(&T) -> Nanos + Sync,
         visit: impl Fn(T) -> Result<C> + Sync,
     ) -> Result<()> {
-        self.share(work, root, |first, recruit| {
+        self.share(work(&root), root, |first, recruit| {
             let mut waiting = VecDeque::from([first]);
             while let Some(item) = waiting.pop_back() {
                 self.check()?;
-                if let Some(refused) = waiting.pop_front().and_then(recruit) {
+                if self.has_spare()
+                    && waiting.front().is_some_and(|oldest| work(oldest) >= LEAST_SUBTREE)
+                    && let Some(refused) = waiting.pop_front().and_then(recruit)
+                {
                     waiting.push_front(refused);
                 }
                 waiting.extend(visit(item)?);

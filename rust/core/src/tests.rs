@@ -87,7 +87,7 @@ fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
 #[test]
 fn trees_do_not_depend_on_threads_or_instruction_set() {
     for (method, rows) in
-        [(TreeMethod::Hist, 90_000), (TreeMethod::Hist, 5000), (TreeMethod::Exact, 9000)]
+        [(TreeMethod::Hist, 90_000), (TreeMethod::Hist, 4000), (TreeMethod::Exact, 9000)]
     {
         let expected = fit(method, rows, &Threads::new(1));
         assert!(expected.iter().all(|tree| tree.rules().count() > 20));

@@ -116,6 +116,12 @@ impl<'a> Router<'a> {
 /// Rows are scattered in memory. In a loop this short, many loads are in flight at once.
 #[inline(always)]
 fn look_up<B: Copy>(shard: &[B], offsets: &[u16], marks: &mut [u8], mark: impl Fn(B) -> u8) {
+    if let &[first, .., last] = offsets
+        && usize::from(last - first) + 1 == offsets.len()
+    {
+        let consecutive = &shard[usize::from(first)..];
+        return marks.iter_mut().zip(consecutive).for_each(|(out, &bin)| *out = mark(bin));
+    }
     match shard.first_chunk::<{ Run::MOST_ROWS }>() {
         // No offset can be out of these bounds, so none is checked.
         Some(whole) => mark_each(offsets, marks, |offset| mark(whole[usize::from(offset)])),

@@ -65,12 +65,17 @@ impl SortedColumn {
 }
 
 fn sort(order: &mut [(i64, u32)], threads: &Threads) -> Result<()> {
-    threads.descend(order.len(), order, |part| {
-        if part.len() <= LONGEST_SORT {
-            part.sort_unstable_by_key(|&(key, _)| key);
-            return Ok(vec![]);
-        }
-        let (lower, _, upper) = part.select_nth_unstable_by_key(part.len() / 2, |&(key, _)| key);
-        Ok(vec![lower, upper])
-    })
+    threads.descend(
+        order,
+        |part| 20 * part.len(),
+        |part| {
+            if part.len() <= LONGEST_SORT {
+                part.sort_unstable_by_key(|&(key, _)| key);
+                return Ok(vec![]);
+            }
+            let (lower, _, upper) =
+                part.select_nth_unstable_by_key(part.len() / 2, |&(key, _)| key);
+            Ok(vec![lower, upper])
+        },
+    )
 }

@@ -8,7 +8,7 @@ use super::sampling::Draws;
 use crate::Result;
 use crate::data::Rows;
 use crate::gradient::Pair;
-use crate::pool::{lock, unlock};
+use crate::pool::{Nanos, lock, unlock};
 use crate::random::Key;
 use crate::split::{Context, Finder, Query, Split};
 
@@ -61,9 +61,8 @@ pub fn grow<'a>(
     context: &Context<'a>,
 ) -> Result<Draft<'a>> {
     let grower = Grower { draws, max_depth, least_gain, context, draft: Mutex::new(Draft::new()) };
-    let work = 4 * Finder::work(context.bins, rows.count());
     if let Some(root) = grower.open_root(rows)? {
-        context.threads.descend(work, root, |node| grower.split(node))?;
+        context.threads.descend(root, |node| grower.work(node), |node| grower.split(node))?;
     }
     Ok(unlock(grower.draft))
 }
@@ -83,6 +82,14 @@ impl<'a> Grower<'a, '_> {
         let mut search = Search::default();
         search.extend(panels);
         Ok(self.open_or_close(place, rows, search))
+    }
+
+    /// About how long it takes to grow all that is below a node.
+    fn work(&self, node: &Open) -> Nanos {
+        let (bins, rows) = (self.context.bins, node.rows.count());
+        let levels = self.max_depth.map_or(usize::MAX, |most| most - node.place.depth - 1).min(20);
+        let searches = ((1 << levels) - 1).min(rows / 16);
+        levels * Finder::work(bins, rows) + searches.saturating_sub(levels) * Finder::work(bins, 0)
     }
 
     /// Splits a node, and returns those of its children that will be split in turn.

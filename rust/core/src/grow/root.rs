@@ -9,7 +9,7 @@ use crate::split::Regularization;
 use crate::{Bins, Result, Threads, TreeMethod};
 
 /// Up to this many rows, packing would save too little to be worth any digits.
-const MOST_UNPACKED_ROWS: usize = 8192;
+const MOST_UNPACKED_ROWS: usize = 4096;
 const LEAST_SHARD_ROWS: usize = 4096;
 
 /// Room for the root's rows and their packed gradients.

@@ -7,7 +7,7 @@
 //! the two overlap: rows are copied into a stage, and while the tiles run over one stage, they
 //! fill the next at an even pace.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 
@@ -22,6 +22,7 @@ const STAGE_ROWS: usize = 1024;
 /// Nothing overlaps the filling of the first stage, so it is short, and later ones double.
 const FIRST_STAGE_ROWS: usize = 256;
 const ROWS_AHEAD: usize = 24;
+const BYTES_AHEAD: usize = 2048;
 /// Leaves a third of a 32 KiB cache to the rows that stream through it.
 const TILE_BYTES: usize = 20 << 10;
 /// A tile may be this large if it is the only one.
@@ -33,7 +34,7 @@ const SOLE_TILE_BYTES: usize = 24 << 10;
 #[repr(C, align(64))]
 pub struct Cells<C>(pub [C; 256 + 8]);
 
-/// A row-major matrix of bins, whose stride is 8, 16 or 32.
+/// A row-major matrix of bins, whose stride is 8, 16 or 32, with [`MOST_COLUMNS`] bytes to spare.
 #[derive(Clone, Copy)]
 pub struct RowMajor<'a> {
     pub bins: &'a [u8],
@@ -82,76 +83,103 @@ impl<C: Copy, F: Fn(C) -> C> Batch<'_, C, F> {
     }
 }
 
-/// Part of a stage, to be filled with the rows from `start` on, one for every `pace` rows added.
-struct Refill<'a, C> {
-    slots: &'a mut [Staged<C>],
-    start: usize,
-    pace: usize,
+/// The rows that a tile is run over.
+enum Feed<'a, C> {
+    /// Consecutive rows, which the processor fetches well by itself.
+    Direct(Range<usize>),
+    /// A stage, and part of the next, to be filled with the rows from position `start` on.
+    Staged { rows: &'a [Staged<C>], slots: &'a mut [Staged<C>], start: usize },
 }
 
 /// For each row and each `i`, adds the row's value to `histograms[i]` at its bin in `columns[i]`.
 ///
-/// `columns` must ascend, and `staging` must have [`STAGING_ROWS`] entries.
+/// `columns` and the rows must ascend, and `staging` must have [`STAGING_ROWS`] entries.
 pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
     histograms: &mut [Cells<C>],
     columns: &[usize],
     batch: &Batch<C, F>,
     staging: &mut [Staged<C>],
 ) {
-    let [usual, widest] = [TILE_BYTES, SOLE_TILE_BYTES].map(|bytes| bytes / (256 * size_of::<C>()));
-    let tiles = if columns.len() <= widest { 1 } else { columns.len().div_ceil(usual) };
-    let width = columns.len().div_ceil(tiles);
-    let (mut current, mut next) = staging.split_at_mut(STAGE_ROWS);
+    let count = if columns.len() <= widest::<C>(SOLE_TILE_BYTES) {
+        1
+    } else {
+        columns.len().div_ceil(widest::<C>(TILE_BYTES))
+    };
+    let width = columns.len().div_ceil(count);
+    let mut tiles: Vec<_> = histograms.chunks_mut(width).zip(columns.chunks(width)).collect();
 
+    if let &[first, .., last] = batch.rows
+        && (last - first) as usize + 1 == batch.rows.len()
+    {
+        for block in batch.rows.chunks(STAGE_ROWS) {
+            let rows = block[0] as usize..block[0] as usize + block.len();
+            tiles.iter_mut().for_each(|(cells, columns)| {
+                add_tile(cells, columns, batch, Feed::Direct(rows.clone()))
+            });
+        }
+        return;
+    }
+
+    let (mut current, mut next) = staging.split_at_mut(STAGE_ROWS);
     let mut len = batch.rows.len().min(FIRST_STAGE_ROWS);
     batch.rows.iter().take(ROWS_AHEAD).for_each(|&row| batch.prefetch(row as usize));
     current[..len].iter_mut().enumerate().for_each(|(position, slot)| batch.stage(position, slot));
     let mut start = len;
     while len > 0 {
         let next_len = (batch.rows.len() - start).min(2 * len).min(STAGE_ROWS);
-        let mut shares = next[..next_len].chunks_mut(next_len.div_ceil(tiles).max(1));
-        for (histograms, columns) in histograms.chunks_mut(width).zip(columns.chunks(width)) {
+        let mut shares = next[..next_len].chunks_mut(next_len.div_ceil(tiles.len()).max(1));
+        for (cells, columns) in &mut tiles {
             let slots = shares.next().unwrap_or_default();
-            let refill = Refill { pace: (len / slots.len().max(1)).max(1), start, slots };
-            start += refill.slots.len();
-            macro_rules! unrolled {
-                ($($width:literal)*) => {
-                    match columns.len() {
-                        $($width if $width <= widest => {
-                            add_tile::<C, F, $width>(histograms, columns, &current[..len], batch, refill)
-                        })*
-                        _ => unreachable!("cells are at least 8 bytes"),
-                    }
-                };
-            }
-            unrolled!(1 2 3 4 5 6 7 8 9 10 11 12);
+            let end = start + slots.len();
+            add_tile(cells, columns, batch, Feed::Staged { rows: &current[..len], slots, start });
+            start = end;
         }
         (current, next, len) = (next, current, next_len);
     }
 }
 
-#[inline(never)]
-fn add_tile<C: Copy + AddAssign, F: Fn(C) -> C + Copy, const W: usize>(
+/// The most columns whose cells fit in so many bytes.
+const fn widest<C>(bytes: usize) -> usize {
+    bytes / (256 * size_of::<C>())
+}
+
+fn add_tile<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
     histograms: &mut [Cells<C>],
     columns: &[usize],
-    rows: &[Staged<C>],
     batch: &Batch<C, F>,
-    refill: Refill<C>,
+    feed: Feed<C>,
+) {
+    macro_rules! unrolled {
+        ($($width:literal)*) => {
+            match columns.len() {
+                $($width if $width <= widest::<C>(SOLE_TILE_BYTES) => {
+                    add_unrolled::<C, F, $width>(histograms, columns, *batch, feed)
+                })*
+                _ => unreachable!("cells are at least 8 bytes"),
+            }
+        };
+    }
+    unrolled!(1 2 3 4 5 6 7 8 9 10 11 12);
+}
+
+#[inline(never)]
+fn add_unrolled<C: Copy + AddAssign, F: Fn(C) -> C, const W: usize>(
+    histograms: &mut [Cells<C>],
+    columns: &[usize],
+    batch: Batch<C, F>,
+    feed: Feed<C>,
 ) {
     let histograms: &mut [Cells<C>; W] = histograms.first_chunk_mut().expect("W histograms");
     let columns: [usize; W] = *columns.first_chunk().expect("W columns");
-    assert!(columns.iter().all(|&column| column < MOST_COLUMNS));
     let first = columns[0];
     if first <= MOST_COLUMNS - W && columns[W - 1] == first + W - 1 {
-        add_and_refill(
-            rows,
-            *batch,
-            refill,
+        for_each_row(
+            batch,
+            feed,
             #[inline(always)]
-            |row| {
+            |bins, value| {
                 // Loads are scarcer than shifts, so bins are read four at a time.
-                let (value, (words, rest)) =
-                    (row.value, row.bins[first..first + W].as_chunks::<4>());
+                let (words, rest) = bins[first..first + W].as_chunks::<4>();
                 for (w, &word) in words.iter().enumerate() {
                     let word = u32::from_le_bytes(word);
                     for i in 0..4 {
@@ -164,15 +192,13 @@ fn add_tile<C: Copy + AddAssign, F: Fn(C) -> C + Copy, const W: usize>(
             },
         );
     } else {
-        add_and_refill(
-            rows,
-            *batch,
-            refill,
+        for_each_row(
+            batch,
+            feed,
             #[inline(always)]
-            |row| {
-                let value = row.value;
+            |bins, value| {
                 for i in 0..W {
-                    histograms[i].0[usize::from(row.bins[columns[i] % MOST_COLUMNS])] += value;
+                    histograms[i].0[usize::from(bins[columns[i] % MOST_COLUMNS])] += value;
                 }
             },
         );
@@ -180,23 +206,35 @@ fn add_tile<C: Copy + AddAssign, F: Fn(C) -> C + Copy, const W: usize>(
 }
 
 #[inline(always)]
-fn add_and_refill<C: Copy, F: Fn(C) -> C>(
-    rows: &[Staged<C>],
+fn for_each_row<C: Copy, F: Fn(C) -> C>(
     batch: Batch<C, F>,
-    Refill { slots, start, pace }: Refill<C>,
-    mut add: impl FnMut(&Staged<C>),
+    feed: Feed<C>,
+    mut add: impl FnMut(&[u8; MOST_COLUMNS], C),
 ) {
-    let mut slots = slots.iter_mut().zip(start..);
-    let mut wait = pace;
-    for row in rows {
-        add(row);
-        wait -= 1;
-        if wait == 0 {
-            wait = pace;
-            if let Some((slot, position)) = slots.next() {
-                batch.stage(position, slot);
+    match feed {
+        Feed::Direct(rows) => {
+            let RowMajor { bins, stride } = batch.matrix;
+            let mut bins = &bins[rows.start * stride..];
+            for &value in &batch.values[rows] {
+                prefetch(bins, BYTES_AHEAD);
+                add(bins.first_chunk().expect("the matrix is padded"), (batch.round)(value));
+                bins = &bins[stride.min(MOST_COLUMNS)..];
             }
         }
+        Feed::Staged { rows, slots, start } => {
+            let pace = (rows.len() / slots.len().max(1)).max(1);
+            let (mut slots, mut wait) = (slots.iter_mut().zip(start..), pace);
+            for row in rows {
+                add(&row.bins, row.value);
+                wait -= 1;
+                if wait == 0 {
+                    wait = pace;
+                    if let Some((slot, position)) = slots.next() {
+                        batch.stage(position, slot);
+                    }
+                }
+            }
+            slots.for_each(|(slot, position)| batch.stage(position, slot));
+        }
     }
-    slots.for_each(|(slot, position)| batch.stage(position, slot));
 }

@@ -27,8 +27,8 @@ fn check_accumulate<C>(stride: usize, columns: &[usize], rows: &[u32], value: fn
 where
     C: Copy + std::ops::AddAssign + bytemuck::Zeroable + PartialEq + std::fmt::Debug,
 {
-    let bins: Vec<u8> = (0..500 * stride).map(|i| Key::new(i as u64).below(256) as u8).collect();
-    let values: Vec<C> = (0..500).map(value).collect();
+    let bins: Vec<u8> = (0..4004 * stride).map(|i| Key::new(i as u64).below(256) as u8).collect();
+    let values: Vec<C> = (0..4000).map(value).collect();
     let mut expected = zeroed::<Cells<C>>(columns.len()).unwrap();
     let mut found = expected.clone();
     for &row in rows {
@@ -49,8 +49,10 @@ proptest! {
     fn accumulate_adds_each_row_once(
         stride in prop::sample::select(&[8usize, 16, 32][..]),
         mask in prop_oneof![any::<u32>(), (0..32u32).prop_map(|n| u32::MAX >> n)],
-        rows in prop_oneof![vec(0..500u32, 0..300), vec(0..500u32, 0..4000)],
+        span in prop_oneof![0..300u32, 0..4000u32],
+        gaps in 1..4u64,
     ) {
+        let rows: Vec<_> = (span / 9..span).filter(|&row| Key::new(row.into()).below(gaps) == 0).collect();
         let columns: Vec<_> = (0..stride).filter(|column| (mask | 1) >> column & 1 == 1).collect();
         check_accumulate(stride, &columns, &rows, u64::from);
         check_accumulate(stride, &columns, &rows, |row| Pair { g: -f64::from(row), h: 1.0 });
