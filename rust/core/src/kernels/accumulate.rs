@@ -114,7 +114,7 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
         for block in batch.rows.chunks(STAGE_ROWS) {
             let rows = block[0] as usize..block[0] as usize + block.len();
             tiles.iter_mut().for_each(|(cells, columns)| {
-                add_tile(cells, columns, batch, Feed::Direct(rows.clone()))
+                add_tile(cells, columns, batch, Feed::Direct(rows.clone()));
             });
         }
         return;
