@@ -15,7 +15,13 @@ use std::time::Duration;
 use once_cell::race::OnceBox;
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+use smallvec::SmallVec;
+
 use crate::{Error, Result};
+
+/// A list that is usually short. Small allocations that pass between threads end up sharing cache
+/// lines, so those made for every node stay off the heap.
+pub type Few<T> = SmallVec<[T; 2]>;
 
 /// A rough estimate of how long some work takes on one thread.
 pub type Nanos = usize;
@@ -164,7 +170,7 @@ impl Threads {
         items: impl Iterator<Item = T>,
         start: impl Fn() -> Result<S> + Sync,
         add: impl Fn(&mut S, T) -> Result<()> + Sync,
-    ) -> Result<Vec<S>> {
+    ) -> Result<Few<S>> {
         let add = |state: &mut Option<S>, item| {
             self.check()?;
             match state {
@@ -172,13 +178,13 @@ impl Threads {
                 None => add(state.insert(start()?), item),
             }
         };
-        if self.stays_alone(work) {
+        if self.stays_alone(work) || items.size_hint().1 == Some(1) {
             let mut state = None;
             items.into_iter().try_for_each(|item| add(&mut state, item))?;
-            return Ok(Vec::from_iter(state));
+            return Ok(state.into_iter().collect());
         }
-        let items: Vec<_> = items.map(|item| Mutex::new(Some(item))).collect();
-        let states = Mutex::new(Vec::new());
+        let items: Few<_> = items.map(|item| Mutex::new(Some(item))).collect();
+        let states = Mutex::new(Few::new());
         let vacancies = AtomicUsize::new(items.len().min(work / LEAST_TASK).saturating_sub(1));
         self.share(work, (), |(), recruit| {
             let place = rayon::current_thread_index().unwrap_or(0) % self.limit;
@@ -203,16 +209,16 @@ impl Threads {
         work: Nanos,
         items: impl Iterator<Item = T>,
         task: impl Fn(T) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
+    ) -> Result<Few<R>> {
         if self.stays_alone(work) || items.size_hint().1 == Some(1) {
             return items.map(|item| self.check().and_then(|()| task(item))).collect();
         }
-        let add = |results: &mut Vec<_>, (index, item)| {
+        let add = |results: &mut Few<_>, (index, item)| {
             results.push((index, task(item)?));
             Ok(())
         };
-        let parts = self.fold(work, items.enumerate(), || Ok(Vec::new()), add)?;
-        let mut results: Vec<_> = parts.into_iter().flatten().collect();
+        let parts = self.fold(work, items.enumerate(), || Ok(Few::new()), add)?;
+        let mut results: Few<_> = parts.into_iter().flatten().collect();
         results.sort_by_key(|&(index, _)| index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }

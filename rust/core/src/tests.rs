@@ -110,6 +110,6 @@ fn nested_loops_keep_to_the_thread_limit() {
         };
         threads.map(usize::MAX, 0..20, |n| Ok(threads.map(usize::MAX, 0..n, inner)?.len()))
     });
-    assert_eq!(sums.unwrap(), (0..20).collect::<Vec<_>>());
+    assert_eq!(sums.unwrap().into_vec(), (0..20).collect::<Vec<_>>());
     assert!((2..=3).contains(&most_busy.into_inner()));
 }

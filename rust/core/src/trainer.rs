@@ -8,7 +8,7 @@ use crate::error::ensure;
 use crate::gradient::Gradients;
 use crate::grow::{Ground, Workspace};
 use crate::kernels::memory::collect;
-use crate::pool::lock;
+use crate::pool::{Few, lock};
 use crate::random::Key;
 use crate::split::{Finder, Spares};
 use crate::{Bins, Params, Program, Result, Targets, Threads, Tree};
@@ -85,7 +85,7 @@ impl Trainer {
         Ok(&self.trees[first..])
     }
 
-    fn grow_round(&mut self, threads: &Threads) -> Result<Vec<Tree>> {
+    fn grow_round(&mut self, threads: &Threads) -> Result<Few<Tree>> {
         let work = self.work();
         let round = self.trees.len() / self.targets.outputs();
         let key = Key::new(self.params.random_state).child(round as u64);

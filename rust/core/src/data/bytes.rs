@@ -3,6 +3,7 @@
 use super::ByteColumn;
 use crate::kernels::accumulate::{MOST_COLUMNS, RowMajor};
 use crate::kernels::memory::{CACHE_LINE, zeroed_matrix};
+use crate::pool::Few;
 use crate::{Result, Threads};
 
 const BLOCK_ROWS: usize = 512;
@@ -16,7 +17,7 @@ pub struct BytePanel {
 impl BytePanel {
     /// Panels of equal width: at most so wide that a row is half a cache line, and that two
     /// sibling histograms stay in the L2 cache.
-    pub fn all(columns: Vec<ByteColumn>, threads: &Threads) -> Result<Vec<Self>> {
+    pub fn all(columns: Vec<ByteColumn>, threads: &Threads) -> Result<Few<Self>> {
         let count = columns.len().div_ceil(MOST_COLUMNS);
         let (work, mut columns) =
             (columns.iter().map(|c| c.codes.len()).sum(), columns.into_iter());

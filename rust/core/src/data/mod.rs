@@ -21,7 +21,7 @@ pub use cuts::{Binning, Cuts, order_key};
 pub use join::ByteColumn;
 pub use matrix::Matrix;
 pub use router::Router;
-pub use rows::{Role, RowBatch, Rows, Run};
+pub use rows::{Role, RowBatch, Rows, Run, shard_rows};
 pub use sorted::SortedColumn;
 pub use sparse::SparsePanel;
 pub use table::{Array, Chunk, Compressed, Table};

@@ -6,10 +6,21 @@
 
 use std::cell::RefCell;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Router;
 use crate::kernels::partition::partition_marked;
 use crate::kernels::vectorized;
+use crate::pool::Few;
 use crate::{Result, Threads};
+
+const LEAST_SHARD_ROWS: usize = 4096;
+
+/// A shard length that gives every thread the same number of shards, if there are rows enough.
+pub fn shard_rows(rows: usize, threads: &Threads) -> usize {
+    let shards = rows.div_ceil(Run::MOST_ROWS).next_multiple_of(threads.limit());
+    rows.div_ceil(shards.min(rows / LEAST_SHARD_ROWS).max(1))
+}
 
 /// How a row counts towards the tree being grown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +82,7 @@ impl<'a> Run<'a> {
 /// The runs that make up a node, none of them empty.
 #[derive(Default)]
 pub struct Rows<'a> {
-    pub runs: Vec<Run<'a>>,
+    pub runs: SmallVec<[Run<'a>; 4]>,
 }
 
 impl<'a> Rows<'a> {
@@ -96,15 +107,21 @@ impl<'a> Rows<'a> {
             let base = run.base;
             Ok(run.split_marked(|offsets, marks| router.mark(base, offsets, marks)))
         })?;
-        let (left, right): (Vec<_>, Vec<_>) = halves.into_iter().map(Into::into).unzip();
-        Ok([Self::new(left), Self::new(right)])
+        let mut sides = [Self::default(), Self::default()];
+        for runs in halves {
+            for (side, run) in sides.iter_mut().zip(runs).filter(|(_, run)| !run.offsets.is_empty())
+            {
+                side.runs.push(run);
+            }
+        }
+        Ok(sides)
     }
 
     /// The sampled rows, in batches of one role and of at most `most` rows.
     ///
     /// A batch is closed at the end of a shard once it has `least` rows.
-    pub fn batches(&self, least: usize, most: usize) -> Vec<RowBatch<'_>> {
-        let mut batches: Vec<RowBatch> = Vec::new();
+    pub fn batches(&self, least: usize, most: usize) -> Few<RowBatch<'_>> {
+        let mut batches: Few<RowBatch> = Few::new();
         for role in [Role::Packed, Role::Wide] {
             for run in self.runs.iter().filter(|run| run.role == role) {
                 let even_len = run.offsets.len().div_ceil(run.offsets.len().div_ceil(most));
@@ -119,7 +136,7 @@ impl<'a> Rows<'a> {
                         _ => batches.push(RowBatch {
                             role,
                             len: piece.len(),
-                            pieces: vec![(run.base, piece)],
+                            pieces: smallvec![(run.base, piece)],
                         }),
                     }
                 }
@@ -133,7 +150,7 @@ impl<'a> Rows<'a> {
 pub struct RowBatch<'a> {
     pub role: Role,
     pub len: usize,
-    pieces: Vec<(u32, &'a [u16])>,
+    pieces: Few<(u32, &'a [u16])>,
 }
 
 impl RowBatch<'_> {

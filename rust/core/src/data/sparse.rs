@@ -5,6 +5,7 @@ use super::{Cuts, Entry};
 use crate::error::ensure;
 use crate::kernels::accumulate_listed::Lists;
 use crate::kernels::memory::{collect, zeroed};
+use crate::pool::Few;
 use crate::{Result, Threads};
 
 /// A panel is full once it has more cells than the L2 cache holds well…
@@ -56,7 +57,7 @@ impl SparsePanel {
         rows: usize,
         cuts: &[Cuts],
         threads: &Threads,
-    ) -> Result<Vec<Self>> {
+    ) -> Result<Few<Self>> {
         let work = 10 * columns.iter().map(|column| column.entries.len()).sum::<usize>();
         let mut groups: Vec<Vec<ListedColumn>> = Vec::new();
         let (mut cells, mut entries) = (0, 0);

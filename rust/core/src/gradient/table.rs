@@ -3,7 +3,7 @@
 use ndarray::ArrayView2;
 
 use super::{Machine, Pair, Program};
-use crate::data::row_blocks;
+use crate::data::{row_blocks, shard_rows};
 use crate::error::ensure;
 use crate::kernels::memory::{prefetch_range, zeroed_matrix};
 use crate::kernels::vectorized;
@@ -11,7 +11,6 @@ use crate::{Error, Result, Targets, Threads};
 
 /// Beyond this, the squares in a gain could overflow.
 const LARGEST_ALLOWED: f64 = 1e120;
-const TASK_ROWS: usize = 4096;
 
 pub struct Gradients {
     rows: usize,
@@ -42,7 +41,7 @@ impl Gradients {
         objective.expect_results(2, "an objective")?;
         let (rows, outputs) = (self.rows, targets.outputs());
         let start = || Ok((Machine::new(objective, outputs, rows)?, vec![Pair::ZERO; outputs]));
-        let tasks = row_blocks(&mut self.pairs, rows, TASK_ROWS);
+        let tasks = row_blocks(&mut self.pairs, rows, shard_rows(rows, threads));
         let parts =
             threads.fold(3 * margins.len(), tasks, start, |state, (first, mut pairs)| {
                 let (machine, largest) = state;

@@ -8,7 +8,7 @@ use super::sampling::Draws;
 use crate::Result;
 use crate::data::Rows;
 use crate::gradient::Pair;
-use crate::pool::{Nanos, lock, unlock};
+use crate::pool::{Few, Nanos, lock, unlock};
 use crate::random::Key;
 use crate::split::{Context, Finder, Query, Split};
 
@@ -23,7 +23,7 @@ struct Place {
 /// A node's finder for each panel, and the best split that they have found.
 #[derive(Default)]
 struct Search<'a> {
-    finders: Vec<Finder<'a>>,
+    finders: Few<Finder<'a>>,
     best: Option<Split>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Extend<(Finder<'a>, Option<Split>)> for Search<'a> {
 struct Open<'a> {
     place: Place,
     rows: Rows<'a>,
-    finders: Vec<Finder<'a>>,
+    finders: Few<Finder<'a>>,
     split: Split,
 }
 
@@ -129,7 +129,7 @@ impl<'a> Grower<'a, '_> {
 
     fn search_children(
         &self,
-        finders: Vec<Finder<'a>>,
+        finders: Few<Finder<'a>>,
         allowed: &[Option<Cow<[bool]>>; 2],
         rows: &[Rows; 2],
     ) -> Result<(Search<'a>, Search<'a>)> {

@@ -4,11 +4,11 @@
 //! gradients and margins can then stream. The last split on a path never moves any rows: it is
 //! applied while noting, shard by shard, when its column is likely to be in the cache.
 
-use super::root::shard_rows;
-use crate::data::{Role, Router, Rows, Run};
+use crate::data::{Role, Router, Rows, Run, shard_rows};
 use crate::gradient::{Limb, Pair, Rounded};
 use crate::kernels::partition::MARKED_AT_ONCE;
 use crate::model::Rule;
+use crate::pool::Few;
 use crate::{Bins, Result, Threads};
 
 /// Neighbouring rows are often in one leaf, so each of this many adds to a sum of its own.
@@ -78,7 +78,7 @@ impl<'a> Assignment<'a> {
     }
 
     /// Each thread's share of each slot's sum.
-    fn sums_by_slot(&self, limb: &Limb, threads: &Threads) -> Result<Vec<Vec<[Pair; LANES]>>> {
+    fn sums_by_slot(&self, limb: &Limb, threads: &Threads) -> Result<Few<Vec<[Pair; LANES]>>> {
         let len = shard_rows(self.slots.len(), threads);
         let shards = self.slots.chunks(len).zip(limb.pairs.chunks(len));
         let start = || Ok(vec![[Pair::ZERO; LANES]; 2 * self.leaves]);

@@ -45,11 +45,11 @@ impl Ground<'_> {
         let &Self { bins, params, spares, threads } = self;
         let regularization = Regularization::new(params);
         let draws = sampling::Draws::new(params, bins.cuts.len(), key);
-        let Workspace { root, slots } = workspace;
-        let (gradients, rows) = root.start(pairs, largest, &draws, self)?;
         let scopes = &Scope::all(bins, &draws.tree_features);
         let is_exact = bins.method == TreeMethod::Exact;
         let flags = &Flags::new(if is_exact { bins.rows } else { 0 })?;
+        let Workspace { root, slots } = workspace;
+        let (gradients, rows) = root.start(pairs, largest, &draws, self)?;
         let context = Context {
             bins,
             params,

@@ -2,15 +2,15 @@
 
 use super::Ground;
 use super::sampling::Draws;
-use crate::data::{Panel, Role, Rows, Run};
+use crate::data::{Panel, Role, Rows, Run, shard_rows};
 use crate::gradient::{Grid, Packed, Packing, Pair, Rounded};
 use crate::kernels::memory::zeroed;
+use crate::pool::Few;
 use crate::split::Regularization;
-use crate::{Bins, Result, Threads, TreeMethod};
+use crate::{Bins, Result, TreeMethod};
 
 /// Up to this many rows, packing would save too little to be worth any digits.
 const MOST_UNPACKED_ROWS: usize = 4096;
-const LEAST_SHARD_ROWS: usize = 4096;
 
 /// Room for the root's rows and their packed gradients.
 pub struct Root {
@@ -51,7 +51,7 @@ impl Root {
         let shards = self.offsets.chunks_mut(len).enumerate();
         let shards = shards.map(|(i, offsets)| (i * len, offsets, packed_shards.next()));
         let runs = ground.threads.map(2 * pairs.len(), shards, |(base, offsets, packed)| {
-            let mut runs = Vec::new();
+            let mut runs = Few::new();
             let mut rest = Run::whole_shard(base, Role::Wide, offsets);
             if let Some(is_sampled) = draws.rows() {
                 let [sampled, unsampled] =
@@ -80,10 +80,4 @@ impl Root {
         }
         Ok((gradients, rows))
     }
-}
-
-/// A shard length that gives every thread the same number of shards.
-pub fn shard_rows(rows: usize, threads: &Threads) -> usize {
-    let shards = rows.div_ceil(Run::MOST_ROWS).next_multiple_of(threads.limit());
-    rows.div_ceil(shards).max(LEAST_SHARD_ROWS)
 }

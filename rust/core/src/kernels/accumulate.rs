@@ -11,6 +11,8 @@ use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 
+use smallvec::SmallVec;
+
 use super::memory::prefetch;
 
 /// The most columns in a matrix.
@@ -86,7 +88,7 @@ impl<C: Copy, F: Fn(C) -> C> Batch<'_, C, F> {
 /// The rows that a tile is run over.
 enum Feed<'a, C> {
     /// Consecutive rows, which the processor fetches well by itself.
-    Direct(Range<usize>),
+    Consecutive(Range<usize>),
     /// A stage, and part of the next, to be filled with the rows from position `start` on.
     Staged { rows: &'a [Staged<C>], slots: &'a mut [Staged<C>], start: usize },
 }
@@ -106,7 +108,8 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
         columns.len().div_ceil(widest::<C>(TILE_BYTES))
     };
     let width = columns.len().div_ceil(count);
-    let mut tiles: Vec<_> = histograms.chunks_mut(width).zip(columns.chunks(width)).collect();
+    let mut tiles: SmallVec<[_; 8]> =
+        histograms.chunks_mut(width).zip(columns.chunks(width)).collect();
 
     if let &[first, .., last] = batch.rows
         && (last - first) as usize + 1 == batch.rows.len()
@@ -114,7 +117,7 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
         for block in batch.rows.chunks(STAGE_ROWS) {
             let rows = block[0] as usize..block[0] as usize + block.len();
             tiles.iter_mut().for_each(|(cells, columns)| {
-                add_tile(cells, columns, batch, Feed::Direct(rows.clone()));
+                add_tile(cells, columns, batch, Feed::Consecutive(rows.clone()));
             });
         }
         return;
@@ -212,7 +215,7 @@ fn for_each_row<C: Copy, F: Fn(C) -> C>(
     mut add: impl FnMut(&[u8; MOST_COLUMNS], C),
 ) {
     match feed {
-        Feed::Direct(rows) => {
+        Feed::Consecutive(rows) => {
             let RowMajor { bins, stride } = batch.matrix;
             let mut bins = &bins[rows.start * stride..];
             for &value in &batch.values[rows] {

@@ -17,6 +17,8 @@ use crate::kernels::scan::prefix_sums;
 use crate::kernels::vectorized;
 
 const LEAST_BATCH_ROWS: usize = 2048;
+/// A second thread costs a second histogram, which must cross between cores to be merged.
+const MERGE_COST_IN_ROWS: usize = 6000;
 
 /// The columns of a panel that one tree uses.
 pub struct Layout<'a> {
@@ -64,15 +66,14 @@ impl<'a> Histogram<'a> {
         Ok(sum)
     }
 
-    fn of_limb<'b>(
+    fn of_limb<'b, 'r: 'b>(
         layout: &'a Layout<'a>,
-        batches: impl Iterator<Item = &'b RowBatch<'b>> + Clone,
+        batches: impl Iterator<Item = &'b RowBatch<'r>> + Clone,
         limb: &Limb,
         context: &Context<'a>,
     ) -> Result<Self> {
         let rows: usize = batches.clone().map(|batch| batch.len).sum();
-        // A second thread costs a second histogram, to clear and to merge.
-        let work = layout.columns.len() * rows.saturating_sub(LEAST_BATCH_ROWS) / 2;
+        let work = layout.columns.len() * rows.saturating_sub(MERGE_COST_IN_ROWS) / 2;
         let start = || Tally::new(layout, context);
         let tallies = context.threads.fold(work, batches, start, |tally, batch| {
             match context.gradients.packed {
