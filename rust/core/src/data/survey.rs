@@ -54,8 +54,10 @@ impl<'a> Surveyor<'a> {
         let mut finds: Vec<Finds> = features.iter().map(|_| Finds::default()).collect();
         self.matrix
             .scan(&zeros, threads, |i, rows, values| self.note(&mut finds[i], rows, values))?;
-        let surveys =
-            finds.into_iter().zip(&zeros).map(|(finds, &(_, zero))| self.count(finds, zero));
+        let surveys = finds.into_iter().zip(&zeros).map(|(finds, &(_, zero))| {
+            threads.check()?;
+            self.count(finds, zero)
+        });
         let mut surveys = surveys.collect::<Result<Vec<_>>>()?;
 
         let may_lack_values = |&(survey, &(feature, _)): &(&&mut Survey, &(usize, f64))| {
