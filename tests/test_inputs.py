@@ -131,6 +131,7 @@ def test_a_value_of_the_wrong_kind_is_refused(trained, given, message):
         (pa.table({"x": [b"a", b"b"]}), "'x' .* type binary"),
         ([{"x": 1}, {"x": "n/a"}], "'x'.* mixes 1 with 'n/a'"),
         ([{"x": 1}, {"x": 2, "z": 3}], "row 0 of X lacks the key 'z'"),
+        ([{"x": "a"}, {"x": "\ud800"}], "column 'x'.*surrogates"),
         (pl.LazyFrame({"x": [1, 2]}), "collect"),
     ],
 )

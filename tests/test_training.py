@@ -1,5 +1,8 @@
 """The boosting loop, its parameters and its input."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,3 +149,13 @@ def test_ctrl_c_stops_a_fit_within_a_second(params):
         assert hr.train(hr.Dataset(X[:9000], X[:9000, 0]), n_estimators=3).n_rounds == 3
     """
     assert float(run_python(code)) < 1
+
+
+def test_more_fits_at_once_than_the_pool_has_threads():
+    problem, callers = make_problem("logistic", 20_000, [None, 9]), os.cpu_count() + 2
+
+    def fingerprint(_):
+        return fit(problem.X, problem.y, objective="logistic").fingerprint
+
+    with ThreadPoolExecutor(callers) as threads:
+        assert set(threads.map(fingerprint, range(callers))) == {fingerprint(None)}
