@@ -100,3 +100,16 @@ def test_three_light_rows_are_not_lost(method):
     params = {"reg_lambda": 0, "min_child_weight": 0, "learning_rate": 1, "n_estimators": 1}
     model = fit(y[:, None], y, np.where(y, 1e-6, 1e4), tree_method=method, **params)
     assert model.predict([[1.0]]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_spread_weights_give_one_model_on_listed_features_at_any_thread_count(seed):
+    rng = np.random.default_rng(seed)
+    X, y, weights = (
+        rng.normal(size=(ROWS, 2)),
+        rng.normal(size=ROWS),
+        10 ** rng.uniform(-6, 6, ROWS),
+    )
+    params = {"max_bin": 1000, "n_estimators": 3, "reg_lambda": 0, "min_child_weight": 0}
+    one, every = (fit(X, y, weights, n_jobs=n_jobs, **params) for n_jobs in (1, -1))
+    assert one.fingerprint == every.fingerprint

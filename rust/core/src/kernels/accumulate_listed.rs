@@ -14,15 +14,15 @@ pub struct Lists<'a> {
     pub cells: &'a [u32],
 }
 
-/// Calls `add` with each cell of each row, and the row's pair. Returns the sum of the rows' pairs.
+/// Calls `add` with each cell of each row, and the row's pair. Returns `total` plus the rows' pairs.
 #[inline(always)]
 pub fn for_each_cell(
     Lists { starts, cells }: Lists,
     rows: &[u32],
     pairs: &[Pair],
+    mut total: Pair,
     mut add: impl FnMut(usize, Pair),
 ) -> Pair {
-    let mut total = Pair::ZERO;
     for (i, &row) in rows.iter().enumerate() {
         // A row's start must have arrived before its cells can be asked for.
         if let Some(&[soon, .., later]) = rows[i..].get(ROWS_AHEAD..=2 * ROWS_AHEAD) {

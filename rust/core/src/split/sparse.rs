@@ -187,8 +187,9 @@ fn add_rows(
     let mut total = Pair::ZERO;
     for batch in rows.batches(BATCH_ROWS, BATCH_ROWS) {
         context.threads.check()?;
-        total +=
-            for_each_cell(panel.by_row(), &batch.numbers(), context.gradients.by_row, &mut add);
+        // One running sum, since where batches end depends on the number of threads.
+        let (rows, pairs) = (batch.numbers(), context.gradients.by_row);
+        total = for_each_cell(panel.by_row(), &rows, pairs, total, &mut add);
     }
     Ok(total)
 }
