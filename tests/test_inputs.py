@@ -161,7 +161,7 @@ def test_a_dataset_may_hold_the_settings_but_not_contradict_them():
     X, y, settings = [[1, -9], [2, 3]], [0, 1], {"missing": -9, "categorical_features": [0]}
     data = hr.Dataset(X, y, **settings)
     assert hr.train(data).to_bytes() == fit(X, y, **settings).to_bytes()
-    with pytest.raises(ValueError, match="missing is 0, but the Dataset"):
+    with pytest.raises(ValueError, match=r"missing is 0\.0, but the Dataset"):
         hr.train(data, missing=0)
 
 
@@ -259,3 +259,9 @@ def test_identifiers_stay_exact_as_decimals_and_beside_floats(hold):
     rows = [{"x": Decimal(2**60 + i), "other": 0.5} for i in range(3)]
     model = fit(hold(rows), [0, 1, 2], categorical_features=["x"], **EXACT_FIT)
     assert model.predict([[2**60 + i, 0.5] for i in range(3)]).round(9).tolist() == [0, 1, 2]
+
+
+def test_the_marker_in_a_float32_offset_column_is_missing():
+    X = pd.DataFrame({"x": [1.0, 2.0], "base": np.array([0.5, -999.9], "f4")})
+    with pytest.raises(ValueError, match="offset is nan in row 1"):
+        hr.Regressor(missing=-999.9).fit(X, [0, 1], offset="base")

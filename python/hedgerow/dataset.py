@@ -13,7 +13,7 @@ from .inputs.learning import learn_schema
 from .inputs.offsets import read_offsets
 from .inputs.schema import Schema
 from .inputs.tables import to_table
-from .params import DECLARED
+from .params import check
 
 
 class Dataset:
@@ -37,7 +37,8 @@ class Dataset:
             raise ValueError("training requires y to be passed, but the target y is None")
         self._table = to_table(X)
         self._offset = offset
-        self._settings = {"missing": missing, "categorical_features": categorical_features}
+        settings = {"missing": missing, "categorical_features": categorical_features}
+        self._settings = check(settings, has_eval_set=False)
         rows = self._table.rows
         self._kept: NDArray[np.uint32] | None = None
         self.weights = None if sample_weight is None else read_weights(sample_weight, rows)
@@ -52,24 +53,21 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<hedgerow.Dataset: {len(self.y.values)} rows, {self._table.width} columns>"
 
-    def with_settings(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """`params`, with the settings that were given to the Dataset."""
-        own = {n: DECLARED[n]["check"](n, v) for n, v in self._settings.items() if v is not None}
-        for name, value in own.items():
-            if (other := params.get(name)) is not None and DECLARED[name]["check"](
-                name, other
-            ) != value:
-                raise ValueError(f"{name} is {other!r}, but the Dataset was given {value!r}")
-        return {**params, **own}
+    def with_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Checked parameters, with the settings that were given to the Dataset."""
+        for name, value in self._settings.items():
+            if given.get(name, value) != value:
+                raise ValueError(f"{name} is {given[name]!r}, but the Dataset was given {value!r}")
+        return {**given, **self._settings}
 
-    def require_settings(self, params: Mapping[str, Any]) -> None:
+    def require_settings(self, given: Mapping[str, Any]) -> None:
         """A validation set is read as the training set is, so its own settings must agree."""
-        for name, value in self.with_settings(params).items():
-            if name in self._settings and value is not None and params.get(name) is None:
-                raise ValueError(f"a validation set has {name}={value!r}, but training does not")
+        for name, value in self._settings.items():
+            if (theirs := given.get(name)) != value:
+                raise ValueError(f"a validation set has {name}={value!r}, not {theirs!r}")
 
     def schema(self, params: Mapping[str, Any]) -> Schema:
-        key = repr([params.get(name) for name in (*self._settings, "on_unknown")])
+        key = repr([params.get(name) for name in ("missing", "categorical_features", "on_unknown")])
         if key not in self._schemas:
             schema = learn_schema(self._table, self._kept, self._offset, params)
             self._schemas.setdefault(key, schema)  # another thread may have been first

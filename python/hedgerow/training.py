@@ -30,7 +30,7 @@ def fit(
     eval_set: Sequence[Any] | None,
 ) -> Model:
     validation_sets = _read_eval_set(eval_set)
-    given = check(data.with_settings(params), has_eval_set=bool(validation_sets))
+    given = data.with_settings(check(params, has_eval_set=bool(validation_sets)))
     for other in validation_sets:
         other.require_settings(given)
     trainer = Trainer(data, choose_task(given.get("objective"), data.y), given, validation_sets)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .columns import Coded, ValueKind
-from .schema import Column, Schema, is_whole, single
+from .schema import Column, Schema, markers, single
 
 
 def present_values(
@@ -57,10 +57,7 @@ def _level(number: float, was_single: bool, is_single: bool, missing: float | No
     """A number as a level, whatever its type; None if it is the missing marker."""
     if is_single and isinstance(number, float) and abs(number) < 2**24:
         number = single(number)
-    if missing is not None and number in (
-        missing,
-        missing if not is_single and is_whole(missing) else single(missing),
-    ):
+    if number in markers(missing, is_single):
         return None
     if isinstance(number, float) and abs(number) >= (2**24 if was_single else 2**53):
         raise ValueError(

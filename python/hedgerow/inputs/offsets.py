@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .arrays import to_array
 from .encoding import naming, to_numbers
 from .labels import Vector
-from .schema import Column, Schema
+from .schema import Column, Schema, markers
 from .tables import Table
 
 
@@ -48,4 +48,4 @@ def _named(
     with naming(table, position := names.index(name)):
         numbers = to_numbers(table.column(position), Column(name, "number"), schema, kept)
     values = numbers.floats()
-    return np.where(values == schema.missing, np.nan, values)
+    return np.where(np.isin(values, markers(schema.missing, numbers.is_single)), np.nan, values)

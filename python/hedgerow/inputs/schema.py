@@ -17,9 +17,15 @@ def single(number: float) -> float:
     return float(np.float32(number)) if abs(number) < 3.4e38 else number
 
 
-def is_whole(number: float) -> bool:
-    """Whether a number is an integer that a float64 holds exactly, as an identifier might be."""
-    return abs(number) < 2**53 and number == int(number)
+def markers(missing: float | None, is_single: bool) -> tuple[float, ...]:
+    """The numbers that mean missing, as the core has them: the marker and its float32 rounding.
+
+    The rounding of a whole marker could be real data, so it counts only in a float32 column.
+    """
+    if missing is None:
+        return ()
+    is_whole = abs(missing) < 2**53 and missing == int(missing)
+    return (missing,) if is_whole and not is_single else (missing, single(missing))
 
 
 @dataclass(frozen=True)
