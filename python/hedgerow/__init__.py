@@ -1,15 +1,17 @@
 """Gradient-boosted trees."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import metrics, objectives
 from ._core import __version__, instruction_set
-from .dataset import Dataset
-from .model import Model, load
-from .training import train
+from .loading import load
+from .model import Model
 
 if TYPE_CHECKING:
+    from . import metrics, objectives
+    from .dataset import Dataset
     from .estimators import Classifier, Regressor
+    from .training import train
 
 __all__ = [
     "Classifier",
@@ -24,14 +26,21 @@ __all__ = [
     "train",
 ]
 
+# What serving does not need is imported on first use. scikit-learn alone takes a second.
+_HOMES = {
+    "Classifier": "estimators",
+    "Dataset": "dataset",
+    "Regressor": "estimators",
+    "train": "training",
+}
+
 
 def __getattr__(name: str) -> object:
-    # scikit-learn takes a second to import, and serving does not need it.
-    if name in ("Classifier", "Regressor"):
-        from . import estimators
-
-        return getattr(estimators, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = import_module(f".{_HOMES.get(name, name)}", __name__)
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

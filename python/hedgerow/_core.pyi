@@ -1,18 +1,24 @@
 """The Rust engine. Settings, schemas and formulas cross as JSON."""
 
-from typing import Any, final
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 __version__: str
 
+Output: TypeAlias = Literal["response", "margin", "leaf"]
+Rounds: TypeAlias = int | tuple[int, int] | range | slice | None
+
 def instruction_set() -> str:
     """The vector instructions in use, such as "avx2"."""
 
 @final
 class Schema:
-    def __new__(cls, json: str) -> Schema: ...
+    def __new__(cls, json: str, repeats: list[int]) -> Schema:
+        """Each column in the JSON stands for as many as `repeats` says."""
     def to_json(self) -> str: ...
 
 @final
@@ -84,14 +90,48 @@ class Trainer:
 
 @final
 class Model:
-    @staticmethod
-    def from_json(json: bytes) -> tuple[Model, str]:
-        """The model and its metadata."""
-    def to_json(self, metadata: str) -> bytes: ...
+    def to_json(self, metadata: str, is_for_hashing: bool) -> bytes: ...
     def schema(self) -> Schema: ...
     def rounds(self) -> int: ...
     def outputs(self) -> int: ...
+    def slice(self, rounds: Rounds) -> Model: ...
     def predict(
-        self, matrix: Matrix, offsets: NDArray[np.float64] | None, linked: bool, n_jobs: int | None
-    ) -> NDArray[np.float64]: ...
-    def leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int32]: ...
+        self,
+        matrix: Matrix,
+        offsets: NDArray[np.float64] | None,
+        output: Output,
+        rounds: Rounds,
+        n_jobs: int | None,
+    ) -> NDArray[Any]: ...
+
+@final
+class Foreign:
+    """Another library's trees."""
+
+    def maker(self) -> str: ...
+    def facts(self) -> str:
+        """The rest of what its file says."""
+    def rounds(self) -> int: ...
+    def greatest_codes(self) -> dict[int, int]:
+        """For each feature that is split by sets of codes."""
+    def assemble(
+        self, schema: Schema, intercepts: list[float], link: Program, is_averaged: bool
+    ) -> Model: ...
+
+def load(file: bytes) -> tuple[Model, str] | Foreign:
+    """One of our models with its metadata, or another library's trees."""
+
+class RowScorer:
+    """Its subclass must have `_predict_any_row`, for the rows that are not plain."""
+
+    def __new__(cls, model: Model, *_others: Any) -> Self: ...
+    def predict_row(
+        self, row: Any, *, offset: Any = None, output: Output = "response", rounds: Rounds = None
+    ) -> Any:
+        """Scores one row: a dict, list, tuple or 1-D array. The result is `predict([row])[0]`."""
+    def _read_rows(
+        self, rows: list[Any], positions: Sequence[int] | None
+    ) -> NDArray[np.float64] | None: ...
+
+def plain_time(value: date | timedelta) -> tuple[Literal["instant", "datetime", "duration"], float]:
+    """Its kind and its seconds."""

@@ -59,3 +59,16 @@ class Choice:
         if not isinstance(value, str) or value not in self.options:
             raise ValueError(f"{name} cannot be {value!r}; {suggestion(value, self.options)}")
         return str(value)
+
+
+def marker(name: str, value: object) -> float | None:
+    """A number that means missing; None for NaN, which always does."""
+    return None if isinstance(value, Real) and value != value else Number()(name, value)
+
+
+def thread_limit(name: str, value: object) -> int | None:
+    """The most threads to use, or None for all."""
+    return None if value is None or value == -1 else _POSITIVE(name, value)
+
+
+_POSITIVE = Integer(1)

@@ -14,11 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .dataset import Dataset
 from .inputs.labels import Vector
-from .model import Model, load
-from .objectives import Function
+from .loading import load
+from .model import Model
 from .params import Params, check_names
 from .task import Task
 from .training import fit
+
+_WITHOUT_PROBABILITIES = {"function", "binary:logitraw", "binary:hinge", "multi:softmax"}
 
 
 class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
@@ -65,9 +67,9 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
         self._fitted().save(path)
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str] | bytes) -> Self:
-        """A fitted estimator, from a saved model's path or bytes."""
-        model = load(source)
+    def load(cls, source: str | os.PathLike[str] | bytes, **facts: Any) -> Self:
+        """A fitted estimator, from the arguments of `hedgerow.load`."""
+        model = load(source, **facts)
         kind = Regressor if model.classes is None else Classifier
         if not issubclass(cls, kind):
             raise ValueError(f"{model} is not for {cls.__name__}; use {kind.__name__}.load")
@@ -112,8 +114,8 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)  # raises; too slow to call on every prediction
         return self.model_
 
-    def _scores(self, X: Any, offset: Any) -> NDArray[np.float64]:
-        return self._fitted().predict(X, offset=offset, n_jobs=self.n_jobs)
+    def _scores(self, X: Any, offset: Any, output: Any = "response") -> NDArray[np.float64]:
+        return self._fitted().predict(X, offset=offset, output=output, n_jobs=self.n_jobs)
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -135,7 +137,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """Each row's likeliest class."""
-        scores = self._scores(X, offset)
+        scores = self._scores(X, offset, "response" if self._gives_probabilities() else "margin")
         if scores.ndim == 2:
             return np.take(self.classes_, scores.argmax(axis=1))  # type: ignore[no-any-return]
         even = 0.5 if self._gives_probabilities() else 0.0
@@ -145,14 +147,19 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """Each row's probability of each class, in the order of `classes_`."""
         if not self._gives_probabilities():
             raise ValueError(
-                "a function as the objective gives margins, not probabilities; "
+                f"the objective {self._fitted().objective!r} gives margins or classes, not "
+                "probabilities; "
                 "apply your own link to model_.predict(X, output='margin')"
             )
         scores = self._scores(X, offset)
-        return scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
+        if scores.ndim == 2:
+            return scores
+        both = np.empty((len(scores), 2))
+        both[:, 0], both[:, 1] = 1 - scores, scores
+        return both
 
     def _gives_probabilities(self) -> bool:
-        return self._fitted().objective != Function.name
+        return self._fitted().objective not in _WITHOUT_PROBABILITIES
 
     def _choose_task(self, objective: Any, y: Vector) -> Task:
         return Task.classification(objective, y)

@@ -6,25 +6,23 @@ import os
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from .checks import Choice
-from .files import write_atomically
+from .checks import Choice, thread_limit
 from .inputs.encoding import encode
 from .inputs.offsets import read_offsets
+from .inputs.rows import as_one_row, read_few_rows
 from .inputs.schema import Schema
 from .inputs.tables import to_table
-from .params import thread_limit
 
 _OUTPUTS = Choice(("response", "margin", "leaf"))
 
 
-class Model:
+class Model(_core.RowScorer):
     """Trees, with all that is needed to score with them. It never changes, so threads may share it.
 
     Get one from `train`, `load` or an estimator's `model_`.
@@ -56,7 +54,7 @@ class Model:
 
     @property
     def objective(self) -> str:
-        """The name of the loss; "function" for a plain function."""
+        """The name of the loss; "function" for a plain function, and its maker's if imported."""
         return str(self._params["objective"])
 
     @property
@@ -79,14 +77,16 @@ class Model:
         """A SHA-256 hash of everything that predictions depend on."""
         from hashlib import sha256
 
-        return sha256(self._core.to_json(json.dumps(self._classes_for_file()))).hexdigest()
+        content = self._core.to_json(json.dumps(self._classes_for_file()), is_for_hashing=True)
+        return sha256(content).hexdigest()
 
     def predict(
         self,
         X: Any,
         *,
         offset: Any = None,
-        output: Literal["response", "margin", "leaf"] = "response",
+        output: "_core.Output" = "response",
+        rounds: "_core.Rounds" = None,
         n_jobs: int | None = None,
     ) -> NDArray[Any]:
         """Scores each row of `X`.
@@ -95,20 +95,39 @@ class Model:
         each class. "margin" is the same before the link. "leaf" has a column for each tree, with
         the number of the row's leaf among that tree's nodes.
 
+        `rounds` keeps to the first so many rounds, or to those from `start` up to `stop`.
+
         A model that was trained with an `offset` needs one, unless `X` has the column that held it.
         """
         _OUTPUTS("output", output)
         n_jobs = thread_limit("n_jobs", n_jobs)
-        table = to_table(X)
-        matrix = encode(table, self._schema, "scoring")
-        if output == "leaf":
-            return self._core.leaves(matrix, n_jobs)
-        offsets = read_offsets(offset, table, self._schema, self._core.outputs())
-        scores = self._core.predict(matrix, offsets, output == "response", n_jobs)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        schema, offsets = self._schema, None
+        takes_offset = output != "leaf" and (schema.requires_offset or offset is not None)
+        values = None if takes_offset else read_few_rows(X, schema, self._read_rows)
+        if values is not None:
+            matrix = _core.Matrix(values, schema.core, None)
+        else:
+            matrix = encode(table := to_table(X), schema, "scoring")
+            if takes_offset:
+                offsets = read_offsets(offset, table, schema, self._core.outputs())
+        return self._core.predict(matrix, offsets, output, rounds, n_jobs)
+
+    def _predict_any_row(self, row: Any, offset: Any, output: Any, rounds: Any) -> Any:
+        """`predict_row`, for whatever the core does not read by itself."""
+        offset = offset if offset is None or isinstance(offset, str) else [offset]
+        score = self.predict(as_one_row(row), offset=offset, output=output, rounds=rounds)[0]
+        return score if score.ndim else float(score)
+
+    def slice(self, rounds: "_core.Rounds") -> "Model":
+        """The model of the first so many rounds, or of those from `start` up to `stop`."""
+        core = self._core.slice(rounds)
+        params = self._params | {"n_estimators": core.rounds()}
+        return Model(core, self._schema, self._classes, params, self._history)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON. If that fails, a file already at `path` is left as it was."""
+        from .files import write_atomically
+
         write_atomically(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
@@ -119,9 +138,11 @@ class Model:
             # JSON has no infinity or NaN, so those are written as text.
             "history": _map_scores(lambda s: s if math.isfinite(s) else str(s), self._history),
         }
-        return self._core.to_json(json.dumps(metadata))
+        return self._core.to_json(json.dumps(metadata), is_for_hashing=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from .loading import load
+
         return load, (self.to_bytes(),)
 
     def __repr__(self) -> str:
@@ -142,12 +163,10 @@ class Model:
         }
 
 
-def load(source: str | os.PathLike[str] | bytes) -> Model:
-    """Opens a saved model, from its path or its bytes."""
-    content = source if isinstance(source, bytes) else Path(source).read_bytes()
-    core, text = _core.Model.from_json(content)
+def restore(core: _core.Model, metadata_json: str) -> Model:
+    """The model that `Model.to_bytes` wrote these parts of."""
     try:
-        metadata = json.loads(text)
+        metadata = json.loads(metadata_json)
         classes = _classes_from_file(metadata["classes"], core.outputs())
         history = _map_scores(float, metadata["history"])
         if not isinstance(metadata["params"]["objective"], str):
@@ -172,7 +191,3 @@ def _classes_from_file(saved: Mapping[str, Any] | None, outputs: int) -> NDArray
     if classes.shape != (max(outputs, 2),):
         raise ValueError(f"{classes.size} classes do not fit {outputs} outputs")
     return classes
-
-
-# Pickles name this function, so they name it by its public path.
-load.__module__ = "hedgerow"

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from .checks import Choice, Integer, Number, suggestion
+from .checks import Choice, Integer, Number, marker, suggestion, thread_limit
 from .metrics import METRICS
 from .objectives import OBJECTIVES, Objective
 
@@ -45,10 +44,6 @@ def _base_score(name: str, value: Any) -> float | list[float]:
     return [Number()(name, item) for item in value] if np.ndim(value) else Number()(name, value)
 
 
-def _marker(name: str, value: object) -> float | None:
-    return None if isinstance(value, Real) and value != value else Number()(name, value)
-
-
 def _features(name: str, value: Any) -> list[str | int]:
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
@@ -60,11 +55,6 @@ def _seed(name: str, value: object) -> int:
     if isinstance(value, np.random.RandomState):
         return int(value.randint(2**31 - 1))
     return Integer(0, 2**64 - 1)(name, value)
-
-
-def thread_limit(name: str, value: object) -> int | None:
-    """The most threads to use, or None for all."""
-    return None if value is None or value == -1 else Integer(1)(name, value)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -109,7 +99,7 @@ class Params:
     colsample_bylevel: float | None = _param(1.0, _SHARE, "The share of those for a level.")
     colsample_bynode: float | None = _param(1.0, _SHARE, "The share of those for a node.")
     missing: float | None = _param(
-        None, _marker, "A number in `X` that means missing, as NaN does."
+        None, marker, "A number in `X` that means missing, as NaN does."
     )
     categorical_features: Sequence[str | int] | None = _param(
         None,

@@ -19,11 +19,17 @@ _ELEMENTWISE = {
     *("negative", "absolute", "sqrt", "exp", "log"),
     *("add", "subtract", "multiply", "divide", "minimum", "maximum", "less", "equal"),
 }
-_ACROSS_OUTPUTS = {"max", "sum", "argmax"}
+_ACROSS_OUTPUTS = {
+    **dict.fromkeys(("max", "sum", "argmax"), {"axis": -1, "keepdims": True}),
+    **dict.fromkeys(("sort", "cumsum"), {"axis": -1}),
+}
 _REWRITES: dict[str, Callable[..., Any]] = {
     "square": lambda a: a * a,
     "greater": lambda a, b: np.less(b, a),
     "not_equal": lambda a, b: 1 - np.equal(a, b),
+    # The quotient undoes the rounding of 1 + a.
+    "log1p": lambda a: np.where(1 + a == 1, a, np.log(1 + a) * (a / (1 + a - 1))),
+    "logaddexp": lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-np.abs(a - b))),
 }
 
 
@@ -70,8 +76,8 @@ class _Traced(NDArrayOperatorsMixin):
         self, function: Any, types: object, args: Sequence[object], options: Mapping[str, object]
     ) -> "_Traced":
         name = function.__name__
-        is_across_outputs = len(args) == 1 and options == {"axis": -1, "keepdims": True}
-        if (name in _ACROSS_OUTPUTS and is_across_outputs) or (name == "where" and len(args) == 3):
+        is_across_outputs = len(args) == 1 and options == _ACROSS_OUTPUTS.get(name)
+        if is_across_outputs or (name == "where" and len(args) == 3):
             return self.recording.apply(name, args)
         return _refuse(f"this use of np.{name}")
 
@@ -81,6 +87,13 @@ class _Traced(NDArrayOperatorsMixin):
 
 def _refuse(what: str) -> NoReturn:
     raise TypeError(f"{what} cannot be traced; pass the objective as a plain function instead")
+
+
+def output_numbers(margin: Any) -> Any:
+    """The number of each output, from 0, to use beside `margin` in a formula."""
+    if isinstance(margin, _Traced):
+        return margin.recording.add("output")
+    return np.arange(np.shape(margin)[-1])
 
 
 def of_margin(formula: Callable[[Any], object]) -> _core.Program:

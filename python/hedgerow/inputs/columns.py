@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .arrays import is_missing_value, readable
 
 TimeKind: TypeAlias = Literal["instant", "datetime", "duration"]
@@ -82,16 +83,12 @@ class Times:
         if step != 1 or values.dtype != f"{values.dtype.kind}8[{unit}]":
             values = values.astype(f"{values.dtype.kind}8[{unit}]")
         whole, ticks = np.divmod(values.view(np.int64), _TICKS_PER_SECOND[unit])
-        seconds = _seconds(whole, ticks * (10**9 // _TICKS_PER_SECOND[unit]))
+        # As for a single time, so that neither unit nor container can change the rounding.
+        seconds = whole + ticks * (10**9 // _TICKS_PER_SECOND[unit]) / 1e9
         seconds[np.isnat(values)] = np.nan
         if values.dtype.kind == "m":
             return cls("duration", seconds)
         return cls("instant" if is_utc else "datetime", seconds)
-
-
-def _seconds(whole: Any, nanoseconds: Any) -> Any:
-    """Every time goes through this one formula, so that its unit cannot change its rounding."""
-    return whole + nanoseconds / 1e9
 
 
 @dataclass
@@ -165,7 +162,7 @@ def plain(value: Any) -> tuple[ValueKind, Any] | None:
     if isinstance(value, Real):
         return "number", float(value)
     if isinstance(value, dt.date | dt.timedelta):
-        return _plain_time(value)
+        return _core.plain_time(value)
     if type(value).__name__ == "Interval":  # from `pd.cut`
         ends = f"{_in_utc(value.left)}, {_in_utc(value.right)}"
         return "text", _tidy_interval(f"{'(['[value.closed_left]}{ends}{')]'[value.closed_right]}")
@@ -183,17 +180,3 @@ def _in_utc(value: Any) -> Any:
         if getattr(value, "tzinfo", None) and hasattr(value, "date")
         else value
     )
-
-
-def _plain_time(value: dt.date | dt.timedelta) -> tuple[TimeKind, float]:
-    kind: TimeKind
-    if isinstance(value, dt.timedelta):
-        kind, span = "duration", value
-    elif not isinstance(value, dt.datetime):
-        kind, span = "datetime", value - dt.date(1970, 1, 1)
-    elif value.utcoffset() is None:
-        kind, span = "datetime", value - dt.datetime(1970, 1, 1)
-    else:
-        kind, span = "instant", value - dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-    nanoseconds = 1000 * span.microseconds + getattr(span, "nanoseconds", 0)
-    return kind, _seconds(86_400 * span.days + span.seconds, nanoseconds)

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from . import levels, sparse
-from .columns import Numbers, Raw, Times, Unusable, plain
+from .columns import Coded, Numbers, Raw, Times, Unusable, plain
 from .schema import Column, Schema
 from .sparse import Scattered
 from .tables import Name, Table
@@ -22,6 +23,7 @@ _KINDS = {
     "duration": "durations",
     "text": "text",
     "category": "levels",
+    "code": "the codes of levels",
 }
 
 
@@ -50,7 +52,7 @@ def encode(
     """The `kept` rows, or all. Columns are matched by name if both sides have names."""
     if table.rows == table.width == 0:
         return _core.Matrix(np.empty((0, len(schema.columns))), schema.core, None)
-    positions = _positions(table, schema)
+    positions = match_columns(table.names, table.width, schema, is_ordered=table.is_ordered)
     if table.array is not None and isinstance(positions, range) and not schema.non_numbers:
         return _core.Matrix(table.array, schema.core, kept)
     if table.sparse is not None or table.is_mostly_blank:
@@ -60,30 +62,42 @@ def encode(
     frame = []
     for position, column in zip(positions, schema.columns, strict=True):
         with naming(table, position):
-            numbers = to_numbers(table.column(position), column, schema, kept)
+            raw = table.column(position)
+            if table.names is None and column.kind == "code":
+                raw, column = _by_position(raw, column)
+            numbers = to_numbers(raw, column, schema, kept)
         frame.append([(values[:, np.newaxis], validity) for values, validity in numbers.chunks])
     return _core.Matrix(frame, schema.core, kept)
 
 
-def _positions(table: Table, schema: Schema) -> Sequence[int]:
-    if table.names is not None and schema.names is not None:
-        # Other libraries turn pandas' integer names into text.
-        position_of: dict[Name, int] = {str(name): i for i, name in enumerate(table.names)}
-        position_of |= {name: i for i, name in enumerate(table.names)}
+def match_columns(
+    names: Sequence[Name] | None, width: int, schema: Schema, *, is_ordered: bool = True
+) -> Sequence[int]:
+    """The position in a table of each of the schema's columns."""
+    if names is not None and schema.requires_categories:
+        raise ValueError(
+            "this model's file has codes for its categories, but not the levels they stand for. To "
+            "score frames or dicts, load it with categories={column: [levels in code order]}, or "
+            "with categories='codes' if they hold the codes themselves"
+        )
+    if names is not None and schema.names is not None:
+        # Other libraries turn pandas' integer names into text, and LightGBM spaces into "_".
+        space = "_" if schema.conventions == "lightgbm" else " "
+        position_of: dict[Name, int] = {str(n).replace(" ", space): i for i, n in enumerate(names)}
+        position_of |= {name: i for i, name in enumerate(names)}
         found = [position_of.get(name, position_of.get(str(name), -1)) for name in schema.names]
         if absent := [name for name, i in zip(schema.names, found, strict=True) if i < 0]:
             raise ValueError(f"X lacks {len(absent)} of the model's columns: {absent[:10]}")
         return found
-    if not table.is_ordered:
+    if not is_ordered:
         raise TypeError(
             "X has dicts, but the model's columns have no names; pass lists or an array"
         )
-    if table.width != len(schema.columns):
+    if width != len(schema.columns):
         raise ValueError(
-            f"X has {table.width} features, but Model is expecting "
-            f"{len(schema.columns)} features as input"
+            f"X has {width} features, but Model is expecting {len(schema.columns)} features as input"
         )
-    return range(table.width)
+    return range(width)
 
 
 def to_numbers(
@@ -91,6 +105,10 @@ def to_numbers(
 ) -> Numbers:
     """The values as numbers, as seconds, or as positions among the column's levels."""
     raw = raw.dense() if isinstance(raw, Scattered) else raw
+    if column.kind == "code" and not column.levels:
+        column = replace(column, kind="number")
+    elif column.kind == "number" and schema.conventions != "hedgerow":
+        _refuse_category(raw)
     if isinstance(raw, Numbers) and column.kind == "number":
         return raw
     if isinstance(raw, Times):
@@ -99,7 +117,7 @@ def to_numbers(
             raise _wrong_kind(_KINDS[raw.kind], column)
         return Numbers.of(raw.seconds)
     coded = raw.coded if isinstance(raw, Numbers) else raw
-    if column.kind == "category":
+    if column.kind in ("category", "code"):
         return Numbers.of(levels.look_up(coded, column, schema, kept))
     numbers = np.full(len(coded.levels) + 1, np.nan)
     for position, kind, value in levels.present_values(coded, kept):
@@ -110,6 +128,25 @@ def to_numbers(
         elif value != schema.missing:
             raise _wrong_kind(repr(coded.levels[position]), column)
     return Numbers.of(numbers[coded.codes])
+
+
+def _by_position(raw: Raw | Scattered, column: Column) -> tuple[Raw | Scattered, Column]:
+    """In a table without names, the numbers in a column of codes are codes."""
+    if not column.takes_codes:
+        raise ValueError(
+            f"its numbers could be levels, such as {column.levels[0]!r}, or their codes. Pass "
+            "levels in a frame or a dict, or load the model with categories='codes'"
+        )
+    is_text = isinstance(raw, Coded) and any(isinstance(level, str) for level in raw.levels)
+    return raw, column if is_text else Column(column.name, "code", column.precision)
+
+
+def _refuse_category(raw: Raw) -> None:
+    if isinstance(raw, Coded) and raw.is_category:
+        raise TypeError(
+            "it is a category, which the model's maker would read by its codes; "
+            "pass its levels to load as categories=, or convert it to numbers"
+        )
 
 
 def _wrong_kind(found: str, column: Column) -> TypeError:
@@ -139,14 +176,17 @@ def _read_sparse_matrix(
     table: Table, positions: Sequence[int], schema: Schema, kept: NDArray[np.uint32] | None
 ) -> tuple[Any, NDArray[np.float64]]:
     """The matrix with its categories' levels looked up, and each column's blank."""
-    matrix, blanks = table.sparse if kept is None else table.sparse[kept], np.zeros(len(positions))
+    matrix = table.sparse if kept is None else table.sparse[kept]
+    blanks = np.full(len(positions), np.nan if schema.conventions == "xgboost" else 0.0)
     if schema.non_numbers:
         original = matrix.tocsc()
         matrix = original.astype(np.float64, copy=True)
         for feature in schema.non_numbers:
             with naming(table, feature):
                 stored = Scattered.of_matrix(original, feature).stored()
-                values = to_numbers(stored, schema.columns[feature], schema, None).floats()
+                column = schema.columns[feature]
+                read = _by_position(stored, column) if column.kind == "code" else (stored, column)
+                values = to_numbers(*read, schema, None).floats()
             matrix.data[slice(*matrix.indptr[feature : feature + 2])] = values[:-1]
             blanks[feature] = values[-1]
     return matrix, blanks

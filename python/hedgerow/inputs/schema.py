@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -32,18 +33,26 @@ def markers(missing: float | None, is_single: bool) -> tuple[float, ...]:
 class Column:
     #: None if the training data had no names.
     name: Name | None
-    #: "instant" is a time with a zone, and "datetime" a date or a time without one.
-    kind: Literal["number", "category"] | TimeKind
+    #: "instant" is a time with a zone, and "datetime" a date or a time without one. A "code" is
+    #: a category of an imported model, whose maker numbered the levels.
+    kind: Literal["number", "category", "code"] | TimeKind
     #: Numbers are rounded to this, so that 0.1 meets the 0.1 that was trained on.
     precision: Literal["float32", "float64"] = "float64"
-    #: A category's values in training, sorted: all text or all numbers.
+    #: A category's values in training, all text or all numbers: sorted, or in the order of codes.
     levels: tuple[Any, ...] = field(default=(), repr=False)
+    zero_is_missing: bool = field(default=False, repr=False)
 
     @cached_property
     def level_positions(self) -> dict[Any, int]:
         """Each level's position. A fraction is also found by its float32 rounding."""
         positions = {level: position for position, level in enumerate(self.levels)}
         return {single(v): i for v, i in positions.items() if isinstance(v, float)} | positions
+
+    @cached_property
+    def takes_codes(self) -> bool:
+        """Whether a number in an array is a code, and cannot be meant as some other level."""
+        levels = enumerate(self.levels)
+        return self.kind == "code" and all(isinstance(v, str) or v == code for code, v in levels)
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,10 @@ class Schema:
     requires_offset: bool = False
     #: The column that held the offsets in training. It is not one of `columns`.
     offset_column: str | None = None
+    #: Whose rules its input is read by.
+    conventions: Literal["hedgerow", "xgboost", "lightgbm"] = "hedgerow"
+    #: Whether frames and dicts cannot be scored, since some columns' levels are not known.
+    requires_categories: bool = False
 
     @cached_property
     def names(self) -> tuple[Name, ...] | None:
@@ -64,17 +77,16 @@ class Schema:
 
     @cached_property
     def non_numbers(self) -> tuple[int, ...]:
-        """The positions of the columns whose values the core cannot read as they come."""
-        return tuple(i for i, column in enumerate(self.columns) if column.kind != "number")
+        """The positions of the columns for which the core cannot take an array's numbers."""
+        columns = enumerate(self.columns)
+        return tuple(i for i, c in columns if c.kind != "number" and not c.takes_codes)
 
     @cached_property
     def core(self) -> _core.Schema:
-        columns = [
-            {"name": c.name, "kind": c.kind, "precision": c.precision, "levels": c.levels}
-            for c in self.columns
-        ]
-        settings = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return _core.Schema(json.dumps(settings | {"columns": columns}))
+        # Millions of unnamed columns may be one object, which then crosses once.
+        runs = [(next(run), 1 + sum(1 for _ in run)) for _, run in groupby(self.columns, id)]
+        settings = _fields(self) | {"columns": [_fields(column) for column, _ in runs]}
+        return _core.Schema(json.dumps(settings), [count for _, count in runs])
 
     @classmethod
     def from_core(cls, core: _core.Schema) -> Self:
@@ -83,11 +95,15 @@ class Schema:
         schema = cls(tuple(Column(**column) for column in columns), **settings)
         schema.__dict__["core"] = core
         for column in schema.columns:
-            if not isinstance(column.name, Name | None) or list(column.levels) != sorted(
-                set(column.levels)
-            ):
+            ordered = sorted(set(column.levels))
+            levels = sorted(column.levels) if column.kind == "code" else list(column.levels)
+            if not isinstance(column.name, Name | None) or levels != ordered:
                 raise ValueError(f"the column {column.name!r} has a bad name or bad levels")
         return schema
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return _fields(self)
+
+
+def _fields(record: Column | Schema) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}

@@ -38,7 +38,7 @@ class Table:
         convert: Callable[[int], Raw | Scattered],
     ) -> None:
         self.rows, self.width = shape
-        self.names = None if labels is None else _names(labels)
+        self.names = None if labels is None else to_names(labels)
         self._convert = convert
         self._columns: dict[int, Raw | Scattered] = {}
 
@@ -51,7 +51,7 @@ class Table:
         return f"column {position if self.names is None else self.names[position]!r}"
 
 
-def _names(labels: Iterable[Any]) -> list[Name]:
+def to_names(labels: Iterable[Any]) -> list[Name]:
     names = [int(label) if isinstance(label, Integral) else str(label) for label in labels]
     if len(set(names)) < len(names):
         raise ValueError(
@@ -60,7 +60,7 @@ def _names(labels: Iterable[Any]) -> list[Name]:
     return names
 
 
-def _is(X: object, module: str, *classes: str) -> bool:
+def is_from(X: object, module: str, *classes: str) -> bool:
     """`isinstance`, without importing the library."""
     return module in sys.modules and isinstance(
         X, tuple(getattr(sys.modules[module], c) for c in classes)
@@ -70,15 +70,15 @@ def _is(X: object, module: str, *classes: str) -> bool:
 def to_table(X: Any) -> Table:
     if type(X) is np.ndarray and X.dtype.names is None:
         return _from_array(X)
-    if _is(X, "pandas", "DataFrame"):
+    if is_from(X, "pandas", "DataFrame"):
         return _from_pandas(X)
-    if _is(X, "polars", "DataFrame"):
+    if is_from(X, "polars", "DataFrame"):
         return Table(X.shape, X.columns, lambda i: frames.from_polars(X.to_series(i)))
-    if _is(X, "pyarrow", "Table", "RecordBatch"):
+    if is_from(X, "pyarrow", "Table", "RecordBatch"):
         return Table(X.shape, X.schema.names, lambda i: frames.from_arrow(X.column(i)))
-    if _is(X, "scipy.sparse", "sparray", "spmatrix"):
+    if is_from(X, "scipy.sparse", "sparray", "spmatrix"):
         return _from_sparse(X)
-    if _is(X, "polars", "LazyFrame"):
+    if is_from(X, "polars", "LazyFrame"):
         raise TypeError("X is a LazyFrame; pass X.collect()")
     if isinstance(X, Mapping):
         raise TypeError("X is a dict; pass a list of dicts, one for each row, or a data frame")
@@ -114,7 +114,7 @@ def _from_pandas(frame: Any) -> Table:
 
 def _as_dict(row: Any) -> Mapping[Any, Any] | None:
     """A row that names its values: a dict, a named tuple or a pandas Series."""
-    if _is(row, "pandas", "Series"):
+    if is_from(row, "pandas", "Series"):
         return dict(row.items())
     named = row._asdict() if hasattr(row, "_asdict") else row
     return named if isinstance(named, Mapping) else None

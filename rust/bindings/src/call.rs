@@ -19,7 +19,7 @@ impl<T> OrRaise<T> for hedgerow::Result<T> {
         self.map_err(|error| {
             let message = error.to_string();
             match error {
-                Error::Invalid(_) | Error::Format(_) => PyValueError::new_err(message),
+                Error::Invalid(_) | Error::Format { .. } => PyValueError::new_err(message),
                 Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
                 Error::Threads(_) => PyOSError::new_err(message),
                 Error::Interrupted => PyKeyboardInterrupt::new_err(message),

@@ -3,8 +3,10 @@
 //! Settings, schemas and formulas cross as JSON. `python/hedgerow/_core.pyi` documents the API.
 
 mod call;
+mod cell;
 mod data;
 mod model;
+mod row;
 mod table;
 mod trainer;
 
@@ -12,15 +14,17 @@ use pyo3::prelude::*;
 
 use crate::call::OrRaise;
 
-#[pymodule]
+#[pymodule(gil_used = false)]
 mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
     use super::{
+        cell::plain_time,
         data::{Bins, Targets},
         instruction_set,
-        model::{Model, Program},
+        model::{Foreign, Model, Program, load},
+        row::RowScorer,
         table::{Matrix, Schema},
         trainer::{Trainer, Validation},
     };

@@ -1,10 +1,15 @@
 //! Formulas and trained models.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
-use hedgerow::Scale;
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
+use hedgerow::{Loaded, Parts, Purpose, Scale, Scorer};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyRange, PySlice};
 
 use crate::call::{Jobs, OrRaise, parse, run};
 use crate::table::{Matrix, Schema, aligned};
@@ -24,24 +29,109 @@ impl Program {
     }
 }
 
+#[pyfunction]
+pub fn load(py: Python, file: &[u8]) -> PyResult<Py<PyAny>> {
+    match py.detach(|| hedgerow::load(file)).or_raise()? {
+        Loaded::Own(model, metadata) => (Model(model), metadata.to_string()).into_py_any(py),
+        Loaded::Foreign(foreign) => Foreign(foreign).into_py_any(py),
+    }
+}
+
+#[pyclass(frozen, module = "hedgerow._core")]
+pub struct Foreign(hedgerow::Foreign);
+
+#[pymethods]
+impl Foreign {
+    fn maker(&self) -> &str {
+        self.0.maker
+    }
+
+    fn facts(&self) -> String {
+        self.0.facts.to_string()
+    }
+
+    fn rounds(&self) -> usize {
+        self.0.round_ends.len()
+    }
+
+    fn greatest_codes(&self) -> BTreeMap<u32, u32> {
+        self.0.greatest_codes()
+    }
+
+    fn assemble(
+        &self,
+        schema: &Schema,
+        intercepts: Vec<f64>,
+        link: &Program,
+        is_averaged: bool,
+    ) -> PyResult<Model> {
+        let (schema, link) = (Arc::clone(&schema.0), link.0.clone());
+        let (trees, round_ends) = (self.0.trees.clone(), self.0.round_ends.clone());
+        let parts = Parts { schema, intercepts, trees, round_ends, link, is_averaged };
+        hedgerow::Model::new(parts).map(Model).or_raise()
+    }
+}
+
 #[pyclass(frozen, module = "hedgerow._core")]
 pub struct Model(pub hedgerow::Model);
 
-#[pymethods]
+/// The scale that `output` names; `None` is leaf numbers.
+pub fn scale(output: &str) -> PyResult<Option<Scale>> {
+    match output {
+        "response" => Ok(Some(Scale::Response)),
+        "margin" => Ok(Some(Scale::Margin)),
+        "leaf" => Ok(None),
+        _ => Err(PyValueError::new_err(format!(
+            "output cannot be '{output}'; choose from response, margin, leaf"
+        ))),
+    }
+}
+
 impl Model {
-    #[staticmethod]
-    fn from_json(py: Python, json: &[u8]) -> PyResult<(Self, String)> {
-        let (model, metadata) = py.detach(|| hedgerow::Model::from_json(json)).or_raise()?;
-        Ok((Self(model), metadata.to_string()))
+    pub fn scorer(&self, rounds: Option<&Bound<PyAny>>) -> PyResult<Scorer<'_>> {
+        let rounds = rounds.map_or(Ok(0..self.0.rounds()), |rounds| self.span(rounds))?;
+        self.0.scorer(rounds).or_raise()
     }
 
-    fn to_json(&self, py: Python, metadata: &str) -> PyResult<Vec<u8>> {
+    /// The rounds that a count, a `(start, stop)`, a range or a slice stands for.
+    fn span(&self, rounds: &Bound<PyAny>) -> PyResult<Range<usize>> {
+        let ends = || -> PyResult<[Option<i64>; 3]> {
+            if rounds.is_instance_of::<PyRange>() || rounds.is_instance_of::<PySlice>() {
+                let part = |name| rounds.getattr(name)?.extract();
+                return Ok([part("start")?, part("stop")?, part("step")?]);
+            }
+            let count = rounds.extract().map(|count| [None, Some(count)]);
+            count.or_else(|_| rounds.extract()).map(|[start, stop]| [start, stop, None])
+        };
+        let all = self.0.rounds() as i64;
+        let complaint = || {
+            let rule = "rounds must be a count, or a (start, stop), from 0 to";
+            format!("{rule} {all}, got {rounds:?}")
+        };
+        match ends().ok().filter(|_| !rounds.is_instance_of::<PyBool>()) {
+            // XGBoost's `iteration_range=(0, 0)` means all, so here it must not quietly mean none.
+            Some([Some(0), Some(0), _]) => Err(PyValueError::new_err(
+                "rounds=(0, 0) is ambiguous; pass None for all rounds, or 0 for none",
+            )),
+            Some([start, stop, None | Some(1)]) => match (start.unwrap_or(0), stop.unwrap_or(all)) {
+                (start @ 0.., stop) if start <= stop && stop <= all => Ok(start as usize..stop as usize),
+                _ => Err(PyValueError::new_err(complaint())),
+            },
+            _ => Err(PyTypeError::new_err(complaint())),
+        }
+    }
+}
+
+#[pymethods]
+impl Model {
+    fn to_json(&self, py: Python, metadata: &str, is_for_hashing: bool) -> PyResult<Vec<u8>> {
+        let purpose = if is_for_hashing { Purpose::Hashing } else { Purpose::Saving };
         let metadata = parse(metadata)?;
-        Ok(py.detach(|| self.0.to_json(metadata)))
+        Ok(py.detach(|| self.0.to_json(metadata, purpose)))
     }
 
     fn schema(&self) -> Schema {
-        Schema(Arc::clone(self.0.schema()))
+        Schema(Arc::clone(&self.0.schema))
     }
 
     fn rounds(&self) -> usize {
@@ -52,35 +142,33 @@ impl Model {
         self.0.outputs()
     }
 
+    fn slice(&self, rounds: &Bound<PyAny>) -> PyResult<Self> {
+        self.0.slice(self.span(rounds)?).map(Self).or_raise()
+    }
+
     fn predict<'py>(
         &self,
         py: Python<'py>,
         matrix: &Matrix,
         offsets: Option<PyReadonlyArray2<f64>>,
-        linked: bool,
+        output: &str,
+        rounds: Option<&Bound<PyAny>>,
         n_jobs: Jobs,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    ) -> PyResult<Bound<'py, PyAny>> {
         let borrowed = matrix.borrow(py)?;
-        let (model, matrix) = (&self.0, borrowed.view()?);
+        let (scorer, matrix) = (self.scorer(rounds)?, borrowed.view()?);
+        let (rows, work) = (matrix.rows(), scorer.work(matrix.rows()));
+        let Some(scale) = scale(output)? else {
+            let leaves = run(py, n_jobs, work, |threads| scorer.leaves(&matrix, threads))?;
+            return Ok(PyArray1::from_vec(py, leaves).reshape([rows, scorer.trees()])?.into_any());
+        };
         let offsets = offsets.map(aligned).transpose()?;
         let offsets = offsets.as_ref().map(PyReadonlyArray2::as_array);
-        let scale = if linked { Scale::Response } else { Scale::Margin };
-        let work = model.work(matrix.rows());
-        let scores =
-            run(py, n_jobs, work, |threads| model.predict(&matrix, offsets, scale, threads))?;
-        PyArray1::from_vec(py, scores).reshape([matrix.rows(), model.outputs()])
-    }
-
-    fn leaves<'py>(
-        &self,
-        py: Python<'py>,
-        matrix: &Matrix,
-        n_jobs: Jobs,
-    ) -> PyResult<Bound<'py, PyArray2<i32>>> {
-        let borrowed = matrix.borrow(py)?;
-        let (model, matrix) = (&self.0, borrowed.view()?);
-        let work = model.work(matrix.rows());
-        let leaves = run(py, n_jobs, work, |threads| model.leaves(&matrix, threads))?;
-        PyArray1::from_vec(py, leaves).reshape([matrix.rows(), model.rounds() * model.outputs()])
+        let scores = run(py, n_jobs, work, |threads| scorer.predict(&matrix, offsets, scale, threads))?;
+        let scores = PyArray1::from_vec(py, scores);
+        match scorer.width(scale) {
+            1 => Ok(scores.into_any()),
+            width => Ok(scores.reshape([rows, width])?.into_any()),
+        }
     }
 }

@@ -19,8 +19,11 @@ pub struct Schema(pub Arc<hedgerow::Schema>);
 #[pymethods]
 impl Schema {
     #[new]
-    fn new(json: &str) -> PyResult<Self> {
-        parse(json).map(Arc::new).map(Self)
+    fn new(json: &str, repeats: Vec<usize>) -> PyResult<Self> {
+        let mut schema: hedgerow::Schema = parse(json)?;
+        let runs = std::mem::take(&mut schema.columns).into_iter().zip(repeats);
+        schema.columns.extend(runs.flat_map(|(column, count)| std::iter::repeat_n(column, count)));
+        Ok(Self(Arc::new(schema)))
     }
 
     fn to_json(&self) -> String {

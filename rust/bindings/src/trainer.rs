@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hedgerow::Derivatives;
+use hedgerow::{Derivatives, Parts, even_rounds};
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -113,9 +113,10 @@ impl Trainer {
     fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
         let trees = self.core.trees().iter().take(rounds * self.intercepts.len()).cloned();
         let (schema, intercepts) = (Arc::clone(&self.schema), self.intercepts.clone());
-        hedgerow::Model::new(schema, intercepts, trees.collect(), link.0.clone())
-            .or_raise()
-            .map(Model)
+        let (trees, link): (Vec<_>, _) = (trees.collect(), link.0.clone());
+        let round_ends = even_rounds(trees.len(), intercepts.len());
+        let parts = Parts { schema, intercepts, trees, round_ends, link, is_averaged: false };
+        hedgerow::Model::new(parts).map(Model).or_raise()
     }
 }
 

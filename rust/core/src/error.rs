@@ -7,8 +7,13 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     /// A model file is damaged, or is not a model file.
-    #[error("not a valid hedgerow model: {0}")]
-    Format(String),
+    #[error("not a valid {format} model: {reason}")]
+    Format {
+        /// The library whose file it seems to be.
+        format: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// An allocation failed.
     #[error("cannot allocate {bytes} bytes")]
     OutOfMemory {
@@ -21,6 +26,16 @@ pub enum Error {
     /// The caller asked for the job to stop.
     #[error("interrupted")]
     Interrupted,
+}
+
+impl Error {
+    /// Blames a bad value on the file that it came from.
+    pub(crate) fn in_format(self, format: &'static str) -> Self {
+        match self {
+            Self::Invalid(reason) => Self::Format { format, reason },
+            other => other,
+        }
+    }
 }
 
 /// A result with this crate's [`Error`].

@@ -2,13 +2,14 @@
 //!
 //! Data flows one way, and the modules follow it: `data` turns a table into bins, `gradient`
 //! turns margins into gradients, `split` finds a node's best split, `grow` makes a tree of them,
-//! `model` holds the trees and `predict` scores rows with them. [`Trainer`] runs one round of
+//! `model` holds the trees, `import` reads other libraries' and `predict` scores rows with them. [`Trainer`] runs one round of
 //! that at a time.
 
 mod data;
 mod error;
 mod gradient;
 mod grow;
+mod import;
 mod kernels;
 mod model;
 mod params;
@@ -24,10 +25,11 @@ mod validation;
 pub use data::{Array, Bins, Chunk, Compressed, Matrix, Table, Targets};
 pub use error::{Error, Result};
 pub use gradient::Program;
+pub use import::{Foreign, Loaded, load};
 pub use kernels::instruction_set;
-pub use model::{Column, ColumnKind, Model, OnUnknown, Precision, Schema, Tree};
+pub use model::{Column, ColumnKind, Conventions, Model, OnUnknown, Parts, Precision, Purpose, Schema, Tree, even_rounds};
 pub use params::{Params, TreeMethod};
 pub use pool::Threads;
-pub use predict::Scale;
+pub use predict::{Scale, Scorer};
 pub use trainer::{Derivatives, Trainer};
 pub use validation::Validation;

@@ -48,10 +48,11 @@ fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
         kind: ColumnKind::Number,
         precision: Precision::Float64,
         levels: vec![],
+        zero_is_missing: false,
     };
-    let mut schema = Schema { columns: vec![number; 70], ..Schema::default() };
-    schema.columns[37].kind = ColumnKind::Category;
-    schema.columns[37].levels = (0..1000).map(Value::from).collect();
+    let mut schema = Schema { columns: vec![Arc::new(number); 70], ..Schema::default() };
+    let category = Arc::make_mut(&mut schema.columns[37]);
+    (category.kind, category.levels) = (ColumnKind::Category, (0..1000).map(Value::from).collect());
     let matrix = Matrix::new(Table::Array(Box::new(values.view())), &schema, None).unwrap();
     let bins = match method {
         TreeMethod::Hist => Bins::quantiles(&matrix, 256, threads),

@@ -96,7 +96,7 @@ impl Trainer {
         threads.map(work, outputs, |((gradients, margins), output)| {
             let spare = lock(&self.workspaces).pop();
             let mut workspace = spare.map_or_else(|| Workspace::new(ground.bins), Ok)?;
-            let tree = ground.grow_tree(gradients, key.child(output), margins, &mut workspace);
+            let tree = ground.grow_tree(gradients, (key, output), margins, &mut workspace);
             lock(&self.workspaces).push(workspace);
             tree
         })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::data::row_blocks;
 use crate::error::ensure;
-use crate::predict::{BLOCK_ROWS, Forest, Keys};
+use crate::predict::{Block, Forest};
 use crate::{Matrix, Program, Result, Targets, Threads, Tree};
 
 /// The margins of a validation set, kept up to date round by round.
@@ -34,12 +34,12 @@ impl Validation {
     ) -> Result<Vec<f64>> {
         let (rows, labels, work) = (matrix.rows(), self.targets.rows(), self.work());
         ensure!(rows == labels, "a validation set has {rows} rows but {labels} labels");
-        let forest = Forest::new(round);
-        let blocks = row_blocks(&mut self.margins, rows, BLOCK_ROWS);
-        let start = || Keys::new(&forest.inputs, matrix);
-        threads.fold(work, blocks, start, |keys, (first, mut margins)| {
-            keys.load(first, margins[0].len());
-            forest.add_to(keys, &mut margins);
+        let forest = Forest::new(round, matrix.schema)?;
+        let blocks = row_blocks(&mut self.margins, rows, forest.block_rows(rows));
+        let start = || Block::new(&forest, matrix);
+        threads.fold(work, blocks, start, |block, (first, mut margins)| {
+            block.load(first..first + margins[0].len());
+            block.add_leaves(0..round.len(), &mut margins);
             Ok(())
         })?;
         metrics.means(&self.margins, &self.targets, 1, threads)

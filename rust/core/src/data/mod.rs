@@ -17,7 +17,7 @@ mod targets;
 pub use bins::{Bins, Panel};
 use bytemuck::Zeroable;
 pub use bytes::BytePanel;
-pub use cuts::{Binning, Cuts, order_key};
+pub use cuts::{Binning, Cuts, from_order_key, order_key};
 pub use join::ByteColumn;
 pub use matrix::Matrix;
 pub use router::Router;

@@ -5,9 +5,9 @@
 use super::cuts::BYTE_BINS;
 use super::survey::Survey;
 use super::table::BLOCK_ROWS;
-use super::{Cuts, Entry, Matrix};
+use super::{Binning, Cuts, Entry, Matrix};
 use crate::kernels::memory::{extend, zeroed};
-use crate::kernels::search::SearchTable;
+use crate::kernels::search::SearchTree;
 use crate::{Result, Threads};
 
 /// Listing one value costs about as much as this many byte columns do for each row…
@@ -67,7 +67,7 @@ pub fn bin(
 ) -> Result<Vec<Binned>> {
     let start = |plan: &Plan| {
         let cuts = &cuts[plan.feature];
-        let table = (cuts.bins() <= BYTE_BINS).then(|| SearchTable::new(&cuts.edges));
+        let table = (cuts.binning != Binning::Levels).then(|| SearchTree::new(&cuts.edges));
         if plan.is_listed {
             return Ok((Binned::Listed(Vec::new()), table));
         }
@@ -77,22 +77,21 @@ pub fn bin(
     };
     let mut features = plans.iter().map(start).collect::<Result<Vec<_>>>()?;
     let usual: Vec<_> = plans.iter().map(|plan| (plan.feature, plan.usual)).collect();
-    let (mut bytes, mut entries) = ([0; BLOCK_ROWS], Vec::with_capacity(BLOCK_ROWS));
+    let (mut found, mut entries) = ([0; BLOCK_ROWS], Vec::with_capacity(BLOCK_ROWS));
     matrix.scan(&usual, threads, |i, rows, values| {
         let ((binned, table), cuts) = (&mut features[i], &cuts[plans[i].feature]);
-        if let Some(table) = table {
-            table.count_at_most(values, &mut bytes[..values.len()]);
+        match table {
+            Some(table) => table.ranks(values, &mut found[..values.len()]),
+            None => found.iter_mut().zip(values).for_each(|(bin, &value)| *bin = cuts.bin(value)),
         }
         match binned {
             Binned::Bytes(bins) => {
-                rows.iter().zip(&bytes).for_each(|(&row, &bin)| bins[row as usize] = bin);
+                rows.iter().zip(&found).for_each(|(&row, &bin)| bins[row as usize] = bin as u8);
                 Ok(())
             }
             Binned::Listed(listed) => {
-                let bin =
-                    |k: usize| if table.is_some() { bytes[k].into() } else { cuts.bin(values[k]) };
                 let usual_bin = cuts.bin(plans[i].usual);
-                let all = rows.iter().enumerate().map(|(k, &row)| Entry { row, bin: bin(k) });
+                let all = rows.iter().zip(&found).map(|(&row, &bin)| Entry { row, bin });
                 entries.clear();
                 entries.extend(all.filter(|entry| entry.bin != usual_bin));
                 extend(listed, &entries)

@@ -11,6 +11,8 @@ use crate::{Result, Targets};
 
 const BLOCK_VALUES: usize = 128;
 const LEAST_BLOCK_ROWS: usize = 32;
+/// Over all steps and outputs.
+const MOST_BLOCK_VALUES: usize = 1 << 20;
 
 /// A program, with room for the results of its steps.
 pub struct Machine<'a> {
@@ -41,8 +43,9 @@ impl Block<'_> {
 impl<'a> Machine<'a> {
     /// A machine for runs of up to about `rows` rows.
     pub fn new(program: &'a Program, outputs: usize, rows: usize) -> Result<Self> {
+        let most_rows = (MOST_BLOCK_VALUES / outputs / program.steps.len().max(1)).min(rows).max(1);
         let block_rows =
-            (BLOCK_VALUES / outputs).max(1).next_multiple_of(LEAST_BLOCK_ROWS).min(rows.max(1));
+            (BLOCK_VALUES / outputs).max(1).next_multiple_of(LEAST_BLOCK_ROWS).min(most_rows);
         let mut registers = zeroed_matrix(program.steps.len(), outputs * block_rows)?;
         for (step, register) in program.steps.iter().zip(registers.chunks_mut(outputs * block_rows))
         {
@@ -86,7 +89,7 @@ impl<'a> Machine<'a> {
 impl Program {
     /// Applies a formula of margins alone, such as a link, to one row.
     pub fn apply(&self, margins: &[f64]) -> Result<Vec<f64>> {
-        self.expect_link()?;
+        self.expect_link(margins.len())?;
         let mut results = Vec::new();
         if !margins.is_empty() {
             let margins: Vec<_> = margins.chunks(1).collect();
@@ -121,6 +124,7 @@ fn run_step<'a>(step: Step, get: impl Fn(usize) -> &'a [f64], inputs: &Inputs, o
                 prefetch_range(margins, start + rows..start + 2 * rows);
             }
         }
+        Step::Output => out.chunks_mut(rows).zip(0..).for_each(|(out, n)| out.fill(n.into())),
         Step::Constant(_) => {}
         Step::Negative(a) => unary(out, get(a), |a| -a),
         Step::Absolute(a) => unary(out, get(a), f64::abs),
@@ -130,6 +134,11 @@ fn run_step<'a>(step: Step, get: impl Fn(usize) -> &'a [f64], inputs: &Inputs, o
         Step::Max(a) => across_outputs(out, get(a), rows, maximum),
         Step::Sum(a) => across_outputs(out, get(a), rows, |a, b| a + b),
         Step::Argmax(a) => argmax(out, get(a), rows),
+        Step::Sort(a) => sort(out, get(a), rows),
+        Step::Cumsum(a) => {
+            out.copy_from_slice(get(a));
+            (rows..out.len()).for_each(|i| out[i] += out[i - rows]);
+        }
         Step::Add(a, b) => binary(out, get(a), get(b), |a, b| a + b),
         Step::Subtract(a, b) => binary(out, get(a), get(b), |a, b| a - b),
         Step::Multiply(a, b) => binary(out, get(a), get(b), |a, b| a * b),
@@ -185,6 +194,15 @@ fn argmax(out: &mut [f64], a: &[f64], rows: usize) {
         *out = (best / rows) as f64;
     }
     repeat_first_output(out, rows);
+}
+
+fn sort(out: &mut [f64], a: &[f64], rows: usize) {
+    let mut values = Vec::new();
+    for row in 0..rows {
+        values.extend(a[row..].iter().step_by(rows));
+        values.sort_unstable_by(f64::total_cmp);
+        out[row..].iter_mut().step_by(rows).zip(values.drain(..)).for_each(|(out, v)| *out = v);
+    }
 }
 
 #[inline(always)]

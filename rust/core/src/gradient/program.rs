@@ -6,6 +6,8 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 const MOST_STEPS: usize = 10_000;
+/// Steps times outputs: the memory that running a link on one row takes.
+const MOST_VALUES: usize = 1 << 21;
 
 /// The position of an earlier step, standing for its result.
 type Operand = usize;
@@ -13,12 +15,13 @@ type Operand = usize;
 /// One operation on a value for each row and output, named as in NumPy.
 ///
 /// Truth is 1 and falsehood 0. `Max`, `Sum` and `Argmax` run across a row's outputs, and give
-/// every output the answer.
+/// every output the answer. `Sort` and `Cumsum` run across them too. `Output` numbers them from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Label,
     Margin,
+    Output,
     Constant(f64),
     Negative(Operand),
     Absolute(Operand),
@@ -28,6 +31,8 @@ pub enum Step {
     Max(Operand),
     Sum(Operand),
     Argmax(Operand),
+    Sort(Operand),
+    Cumsum(Operand),
     Add(Operand, Operand),
     Subtract(Operand, Operand),
     Multiply(Operand, Operand),
@@ -44,8 +49,8 @@ impl Step {
         #[allow(clippy::enum_glob_use)]
         use Step::*;
         match self {
-            Label | Margin | Constant(_) => None,
-            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a) => {
+            Label | Margin | Output | Constant(_) => None,
+            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a) | Sort(a) | Cumsum(a) => {
                 Some(a)
             }
             Add(a, b)
@@ -105,8 +110,15 @@ impl Program {
     }
 
     /// Fails unless the program maps margins to one result, without a label.
-    pub(crate) fn expect_link(&self) -> Result<()> {
+    pub(crate) fn expect_link(&self, outputs: usize) -> Result<()> {
+        let steps = self.steps.len();
+        ensure!(steps * outputs <= MOST_VALUES, "a link of {steps} steps cannot have {outputs} outputs");
         ensure!(!self.steps.contains(&Step::Label), "a link cannot use the label");
         self.expect_results(1, "a link")
+    }
+
+    /// Whether the first result is the number of an output.
+    pub(crate) fn picks_an_output(&self) -> bool {
+        matches!(self.steps[self.results[0]], Step::Argmax(_))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::leaves::Tip;
 use crate::data::Rows;
-use crate::model::{Kind, Node, Rule};
+use crate::model::{Kind, Node, Rule, Values};
 use crate::split::Split;
 use crate::{Result, Tree};
 
@@ -74,7 +74,7 @@ impl<'a> Draft<'a> {
             } else {
                 leaf_numbers[id] = leaves;
                 leaves += 1;
-                Kind::Leaf { value: 0.0 }
+                Kind::Leaf { values: Values::new() }
             });
         }
         let tips =
@@ -93,6 +93,7 @@ impl Shape {
     /// The tree, given each leaf's value and cover.
     pub fn with_leaves(
         self,
+        output: usize,
         mut leaves: impl DoubleEndedIterator<Item = (f64, f64)>,
     ) -> Result<Tree> {
         let mut nodes: Vec<_> = self.0.into_iter().map(|kind| Node { kind, cover: 0.0 }).collect();
@@ -100,9 +101,9 @@ impl Shape {
             if let Kind::Branch { left, .. } = nodes[id].kind {
                 nodes[id].cover = nodes[left as usize].cover + nodes[left as usize + 1].cover;
             } else if let Some((value, cover)) = leaves.next_back() {
-                nodes[id] = Node { kind: Kind::Leaf { value }, cover };
+                nodes[id] = Node { kind: Kind::Leaf { values: [value].into() }, cover };
             }
         }
-        Tree::new(nodes)
+        Tree::new(nodes, output, Vec::new())
     }
 }

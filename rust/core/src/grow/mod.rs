@@ -38,13 +38,13 @@ impl Ground<'_> {
     pub fn grow_tree(
         &self,
         (pairs, largest): (&[Pair], Pair),
-        key: Key,
+        (round, output): (Key, usize),
         margins: &mut [f64],
         workspace: &mut Workspace,
     ) -> Result<Tree> {
         let &Self { bins, params, spares, threads } = self;
         let regularization = Regularization::new(params);
-        let draws = sampling::Draws::new(params, bins.cuts.len(), key);
+        let draws = sampling::Draws::new(params, bins.cuts.len(), round.child(output as u64));
         let scopes = &Scope::all(bins, &draws.tree_features);
         let is_exact = bins.method == TreeMethod::Exact;
         let flags = &Flags::new(if is_exact { bins.rows } else { 0 })?;
@@ -74,6 +74,6 @@ impl Ground<'_> {
         let value = |&sum| params.learning_rate * regularization.weight(sum);
         let values: Vec<f64> = sums.iter().map(value).collect();
         leaves.add_to(margins, &values, threads)?;
-        shape.with_leaves(values.into_iter().zip(sums.iter().map(|sum| sum.h)))
+        shape.with_leaves(output, values.into_iter().zip(sums.iter().map(|sum| sum.h)))
     }
 }

@@ -6,6 +6,7 @@
 
 pub mod accumulate;
 pub mod accumulate_listed;
+pub mod crown;
 pub mod lanes;
 pub mod math;
 pub mod memory;
@@ -13,8 +14,10 @@ pub mod partition;
 pub mod scan;
 pub mod search;
 mod simd;
+pub mod stand;
 #[cfg(test)]
 mod tests;
+pub mod twigs;
 
 pub use simd::instruction_set;
 #[cfg(test)]

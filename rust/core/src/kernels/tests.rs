@@ -9,7 +9,7 @@ use super::math::{exp, log};
 use super::memory::zeroed;
 use super::partition::{partition, partition_marked};
 use super::scan::{greatest, position, prefix_sums, suffix_complements};
-use super::search::{SearchTable, gallop};
+use super::search::{SearchTree, gallop};
 use super::{on_every_instruction_set, vectorized};
 use crate::Error;
 use crate::gradient::Pair;
@@ -117,9 +117,9 @@ proptest! {
         let edges: Vec<f64> = edges.into_iter().map(f64::from).collect();
         values.extend([f64::NAN, f64::INFINITY, f64::NEG_INFINITY]);
         let mut counts = vec![0; values.len()];
-        SearchTable::new(&edges).count_at_most(&values, &mut counts);
+        SearchTree::new(&edges).ranks(&values, &mut counts);
         for (value, count) in values.into_iter().zip(counts) {
-            assert_eq!(usize::from(count), edges.iter().filter(|&&edge| edge <= value).count());
+            assert_eq!(count as usize, edges.iter().filter(|&&edge| edge <= value).count());
         }
     }
 

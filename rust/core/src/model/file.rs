@@ -5,12 +5,22 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Kind, Model, Node, Rule, Schema, Test, Tree};
+use super::schema::is_default;
+use super::{Kind, Model, Node, Parts, Rule, Schema, Test, Tree, even_rounds};
 use crate::error::ensure;
 use crate::{Error, Program, Result};
 
 const FORMAT: &str = "hedgerow";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+
+/// What a model's JSON is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To be read again.
+    Saving,
+    /// To be hashed. It has a fixed version, so that a model's hash outlasts new formats.
+    Hashing,
+}
 
 /// The part that every version has.
 #[derive(Deserialize)]
@@ -29,6 +39,11 @@ struct File {
     link: Program,
     intercepts: Vec<f64>,
     trees: Vec<TreeFile>,
+    /// Left out if each round has as many trees as there are outputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    round_ends: Option<Vec<usize>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_averaged: bool,
 }
 
 /// `left` and `cover` have an entry for each node, `value` for each leaf, the rest for each branch.
@@ -42,6 +57,11 @@ struct TreeFile {
     missing_left: Vec<bool>,
     gain: Vec<f64>,
     value: Vec<f64>,
+    /// Left out if it is the tree's position, modulo the number of outputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    output: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    number: Vec<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,25 +100,27 @@ impl From<&TestFile> for Test {
 
 impl Model {
     /// The model as JSON, with any `metadata` of the caller's. Equal models give equal bytes.
-    pub fn to_json(&self, metadata: Value) -> Vec<u8> {
+    pub fn to_json(&self, metadata: Value, purpose: Purpose) -> Vec<u8> {
+        let outputs = self.outputs();
+        let trees = self.trees.iter().zip((0..outputs).cycle());
+        let is_even = self.round_ends == even_rounds(self.trees.len(), outputs);
         let file = File {
             format: FORMAT.into(),
-            version: VERSION,
+            version: if purpose == Purpose::Saving { VERSION } else { 1 },
             schema: Arc::clone(&self.schema),
             metadata,
             link: self.link.clone(),
             intercepts: self.intercepts.clone(),
-            trees: self.trees.iter().map(|tree| TreeFile::new(tree)).collect(),
+            trees: trees.map(|(tree, turn)| TreeFile::new(tree, turn)).collect(),
+            round_ends: (!is_even).then(|| self.round_ends.clone()),
+            is_averaged: self.is_averaged,
         };
         serde_json::to_vec(&file).expect("a model holds only what JSON can")
     }
 
     /// Reads and checks what [`Model::to_json`] wrote: the model and its metadata.
     pub fn from_json(json: &[u8]) -> Result<(Self, Value)> {
-        read(json).map_err(|error| match error {
-            Error::Invalid(reason) => Error::Format(reason),
-            other => other,
-        })
+        read(json).map_err(|error| error.in_format("hedgerow"))
     }
 }
 
@@ -111,29 +133,34 @@ fn read(json: &[u8]) -> Result<(Model, Value)> {
         Err(Error::Invalid(error.to_string()))
     })?;
     check_header(&file.format, file.version)?;
-    let trees = file.trees.iter().map(|tree| tree.to_tree().map(Arc::new));
+    let File { schema, metadata, link, intercepts, trees, round_ends, is_averaged, .. } = file;
+    let round_ends = round_ends.unwrap_or_else(|| even_rounds(trees.len(), intercepts.len()));
+    let trees = trees.into_iter().zip((0..intercepts.len()).cycle());
+    let trees = trees.map(|(tree, turn)| tree.into_tree(turn).map(Arc::new));
     let trees = trees.collect::<Result<_>>()?;
-    Ok((Model::new(file.schema, file.intercepts, trees, file.link)?, file.metadata))
+    Ok((Model::new(Parts { schema, intercepts, trees, round_ends, link, is_averaged })?, metadata))
 }
 
 fn check_header(format: &str, version: u32) -> Result<()> {
     ensure!(format == FORMAT, "its format is {format:?}");
     ensure!(
-        version == VERSION,
+        (1..=VERSION).contains(&version),
         "its format version is {version}, and this release reads up to {VERSION}; upgrade hedgerow"
     );
     Ok(())
 }
 
 impl TreeFile {
-    fn new(tree: &Tree) -> Self {
-        let mut file = Self::default();
+    /// `turn` is the output whose turn it is.
+    fn new(tree: &Tree, turn: usize) -> Self {
+        let output = Some(tree.output()).filter(|&output| output != turn);
+        let mut file = Self { output, number: tree.numbers().into(), ..Self::default() };
         for node in tree.nodes() {
             file.cover.push(node.cover);
             match &node.kind {
-                Kind::Leaf { value } => {
+                Kind::Leaf { values } => {
                     file.left.push(None);
-                    file.value.push(*value);
+                    file.value.extend(values);
                 }
                 Kind::Branch { rule, gain, left } => {
                     file.left.push(Some(*left));
@@ -147,20 +174,22 @@ impl TreeFile {
         file
     }
 
-    fn to_tree(&self) -> Result<Tree> {
+    fn into_tree(self, turn: usize) -> Result<Tree> {
         let (nodes, branches) = (self.left.len(), self.left.iter().flatten().count());
+        let width = self.value.len() / (nodes - branches).max(1);
         let per_branch =
             [self.feature.len(), self.test.len(), self.missing_left.len(), self.gain.len()];
         ensure!(
             per_branch == [branches; 4]
                 && self.cover.len() == nodes
-                && self.value.len() == nodes - branches,
+                && self.value.len() == (nodes - branches) * width,
             "a tree's lists do not match its {nodes} nodes and {branches} branches"
         );
         let mut branch = 0;
         let nodes = self.left.iter().zip(&self.cover).enumerate().map(|(id, (&left, &cover))| {
             let Some(left) = left else {
-                return Node { kind: Kind::Leaf { value: self.value[id - branch] }, cover };
+                let values = self.value[(id - branch) * width..][..width].into();
+                return Node { kind: Kind::Leaf { values }, cover };
             };
             let rule = Rule {
                 feature: self.feature[branch],
@@ -171,6 +200,6 @@ impl TreeFile {
             branch += 1;
             Node { kind, cover }
         });
-        Tree::new(nodes.collect())
+        Tree::new(nodes.collect(), self.output.unwrap_or(turn), self.number)
     }
 }

@@ -1,9 +1,18 @@
 //! What a model expects of its input.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::kernels::vectorized;
+
+/// LightGBM takes anything this small for zero.
+pub const NEARLY_ZERO: f64 = 1e-35f32 as f64;
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// What a column holds. To the engine all but categories are just numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +22,8 @@ pub enum ColumnKind {
     Number,
     /// The position of a level.
     Category,
+    /// The number that another library gave to a level. Any other number is a level of its own.
+    Code,
     /// A time with a zone, as seconds since 1970 in UTC.
     Instant,
     /// A date, or a time without a zone, as seconds since 1970 on the same clock.
@@ -44,6 +55,22 @@ pub struct Column {
     /// A category's values in training.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub levels: Vec<Value>,
+    /// Whether zero means missing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub zero_is_missing: bool,
+}
+
+/// Whose rules a model reads its input by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conventions {
+    /// Our own.
+    #[default]
+    Hedgerow,
+    /// An absent sparse entry is missing.
+    Xgboost,
+    /// Codes are rounded towards zero, and an underscore in a name may stand for a space.
+    Lightgbm,
 }
 
 /// What to do with a level that was not seen in training.
@@ -62,7 +89,7 @@ pub enum OnUnknown {
 #[serde(deny_unknown_fields)]
 pub struct Schema {
     /// The features, in the order that trees number them.
-    pub columns: Vec<Column>,
+    pub columns: Vec<Arc<Column>>,
     /// A number that means missing, as NaN does.
     pub missing: Option<f64>,
     /// For whoever looks levels up.
@@ -71,9 +98,20 @@ pub struct Schema {
     pub requires_offset: bool,
     /// The name of the column that held the offsets in training, or null.
     pub offset_column: Value,
+    /// Whose rules apply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conventions: Conventions,
+    /// Whether frames cannot be scored, since some columns' levels are not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requires_categories: bool,
 }
 
 impl Schema {
+    /// The least number that stands for the first level.
+    pub(crate) fn least_code(&self) -> f64 {
+        if self.conventions == Conventions::Lightgbm { (-1f64).next_up() } else { 0.0 }
+    }
+
     /// The number of a feature's levels, if it is a category.
     pub(crate) fn levels(&self, feature: usize) -> Option<usize> {
         let column = &self.columns[feature];
@@ -82,7 +120,7 @@ impl Schema {
 
     pub(crate) fn reading(&self, feature: usize) -> Reading {
         let column = &self.columns[feature];
-        let is_number = column.kind == ColumnKind::Number;
+        let is_number = matches!(column.kind, ColumnKind::Number | ColumnKind::Code);
         let is_single = is_number && column.precision == Precision::Float32;
         let marker = self.missing.filter(|_| is_number).unwrap_or(f64::NAN);
         // A marker such as −999.9 is also met after a trip through float32. The rounding of a
@@ -90,7 +128,9 @@ impl Schema {
         let is_whole = marker.abs() < 2f64.powi(53) && marker.fract() == 0.0;
         let rounded = f64::from(marker as f32);
         let is_also_rounded = rounded.is_normal() && (is_single || !is_whole);
-        Reading { is_single, markers: [marker, if is_also_rounded { rounded } else { marker }] }
+        let markers = [marker, if is_also_rounded { rounded } else { marker }];
+        let largest_gap = if column.zero_is_missing { NEARLY_ZERO } else { -1.0 };
+        Reading { is_single, markers, largest_gap }
     }
 }
 
@@ -99,17 +139,20 @@ impl Schema {
 pub struct Reading {
     is_single: bool,
     markers: [f64; 2],
+    /// Values up to this size are missing.
+    largest_gap: f64,
 }
 
 impl Reading {
     #[inline(always)]
     pub fn apply(self, value: f64) -> f64 {
         let value = if self.is_single { f64::from(value as f32) } else { value };
-        if (value == self.markers[0]) | (value == self.markers[1]) { f64::NAN } else { value }
+        let is_marker = (value == self.markers[0]) | (value == self.markers[1]);
+        if is_marker | (value.abs() <= self.largest_gap) { f64::NAN } else { value }
     }
 
     pub fn apply_to(self, values: &mut [f64]) {
-        if self.is_single || !self.markers[0].is_nan() {
+        if self.is_single || !self.markers[0].is_nan() || self.largest_gap > 0.0 {
             vectorized!(for value in values {
                 *value = self.apply(*value);
             });

@@ -1,0 +1,38 @@
+"""What another library's file says about its model, apart from the trees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..objectives import Values
+
+MOST_FEATURES = 2**24
+MOST_OUTPUTS = 2**17
+
+
+@dataclass
+class Facts:
+    conventions: Literal["xgboost", "lightgbm"]
+    precision: Literal["float32", "float64"]
+    features: int
+    names: list[str] | None
+    objective: str
+    link: Callable[[Values], Values]
+    intercepts: list[float]
+    classes: list[Any] | None
+    #: For each category, its levels in code order: empty if they are the codes, None if unknown.
+    levels: dict[int, list[Any] | None]
+    on_unknown: Literal["missing", "error"]
+    #: How many columns had levels in training, if the file lists them but not which columns.
+    unplaced_levels: int = 0
+    zero_is_missing: list[int] = field(default_factory=list)
+    missing: float | None = None
+    best_rounds: int | None = None
+    is_averaged: bool = False
+    offset_replaces_intercept: bool = False
+
+
+def count(name: str, value: Any, most: int) -> int:
+    if not 0 <= int(value) <= most:
+        raise ValueError(f"its {name} is {value}; the limit is {most}")
+    return int(value)

@@ -1,0 +1,80 @@
+"""The meaning of what a LightGBM file says."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..objectives import Logistic, Softmax, Values
+from .facts import MOST_FEATURES, MOST_OUTPUTS, Facts, count
+
+_PLAIN = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
+_LINKS: dict[str, Callable[[Values], Values]] = {
+    **dict.fromkeys((*_PLAIN, "lambdarank", "rank_xendcg", "custom"), lambda margin: margin),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
+    **dict.fromkeys(("binary", "multiclassova", "cross_entropy", "xentropy"), Logistic().link),
+    **dict.fromkeys(("cross_entropy_lambda", "xentlambda"), lambda margin: np.logaddexp(margin, 0)),
+    "multiclass": Softmax().link,
+}
+
+
+def read(file: dict[str, Any], coded: set[int]) -> Facts:
+    header = file["header"]
+    if header["version"] not in ("v2", "v3", "v4"):
+        raise ValueError(f"its version, {header['version']!r}, is not known")
+    outputs = count("num_tree_per_iteration", header["num_tree_per_iteration"], MOST_OUTPUTS)
+    features = count("max_feature_idx", header["max_feature_idx"], MOST_FEATURES - 1) + 1
+    names = header["feature_names"].split(" ")
+    objective, *options = header.get("objective", "custom").split()
+    is_classifier = objective.startswith("multiclass") or (objective, outputs) == ("binary", 1)
+    # A number is described by its [range], a category by its codes, and an unused column by "none".
+    infos = dict(zip(range(features), header["feature_infos"].split(" "), strict=True))
+    coded |= {feature for feature, info in infos.items() if info[:1] not in "[n"}
+    levels, unplaced = _place_levels(json.loads(file["pandas_categorical"]), sorted(coded), infos)
+    return Facts(
+        conventions="lightgbm",
+        precision="float64",
+        features=features,
+        names=None if names == [f"Column_{i}" for i in range(len(names))] else names,
+        objective=objective,
+        link=_link(objective, options),
+        intercepts=[0.0] * outputs,
+        classes=list(range(max(outputs, 2))) if is_classifier else None,
+        levels=levels,
+        unplaced_levels=unplaced,
+        on_unknown="missing",
+        zero_is_missing=file["zero_is_missing"],
+        is_averaged="average_output" in header,
+    )
+
+
+def _link(objective: str, options: list[str]) -> Callable[[Values], Values]:
+    if objective not in _LINKS:
+        raise ValueError(f"its objective, {objective!r}, is not known")
+    if "sqrt" in options and objective in _PLAIN:
+        return lambda margin: margin * np.abs(margin)
+    for option in options:
+        if option.startswith("sigmoid:"):
+            slope = float(option.removeprefix("sigmoid:"))
+            return lambda margin: _LINKS[objective](slope * margin)
+    return _LINKS[objective]
+
+
+def _place_levels(
+    lists: list[list[Any]] | None, coded: list[int], infos: dict[int, str]
+) -> tuple[dict[int, list[Any] | None], int]:
+    """Each category's levels, and the number of lists if they cannot be matched to columns.
+
+    The file has a list for each pandas category in order, but does not say which columns those
+    were. An ordered one is split as a number, and an integer column can be split as a category.
+    """
+    if not lists:
+        return {feature: None if lists is None else [] for feature in coded}, 0
+    unused = [feature for feature, info in infos.items() if info == "none"]
+    for columns in (coded, sorted(coded + unused)):
+        if len(columns) == len(lists):
+            placed = dict(zip(columns, lists, strict=True))
+            if all(max(map(int, infos[f].split(":"))) < len(placed[f]) for f in coded):
+                return dict(placed), 0
+    return dict.fromkeys(coded), len(lists)

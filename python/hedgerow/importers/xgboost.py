@@ -1,0 +1,112 @@
+"""The meaning of what an XGBoost file says."""
+
+import json
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..objectives import Logistic, Softmax, Values
+from ..trace import output_numbers
+from .facts import MOST_FEATURES, MOST_OUTPUTS, Facts, count
+
+_EXPECTILE_GAP = 1e-6
+
+
+def _same(margin: Values) -> Values:
+    return margin
+
+
+def _expectiles(margin: Values) -> Values:
+    """Each after the first lies a positive step above the one before."""
+    steps = _EXPECTILE_GAP + np.logaddexp(margin, 0)
+    return np.cumsum(np.where(output_numbers(margin) == 0, margin, steps), axis=-1)
+
+
+_PLAIN = (
+    *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"),
+    *("reg:absoluteerror", "binary:logitraw", "rank:pairwise", "rank:ndcg", "rank:map"),
+)
+_LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+_LINKS: dict[str, Callable[[Values], Values]] = {
+    **dict.fromkeys(_PLAIN, _same),
+    **dict.fromkeys(_LOGARITHMIC, np.exp),
+    "binary:logistic": Logistic().link,
+    "reg:logistic": Logistic().link,
+    "binary:hinge": lambda margin: margin > 0,
+    "multi:softprob": Softmax().link,
+    "multi:softmax": lambda margin: np.argmax(margin, axis=-1, keepdims=True),
+    "reg:quantileerror": lambda margin: np.sort(margin, axis=-1),
+    "reg:expectileerror": _expectiles,
+}
+
+
+def read(file: dict[str, Any], coded: set[int]) -> Facts:
+    version, learner = tuple(file["version"]), file["learner"]
+    sizes, attributes = learner["learner_model_param"], learner["attributes"]
+    counts = (count(name, sizes.get(name, 1), MOST_OUTPUTS) for name in ("num_class", "num_target"))
+    outputs, objective = max(1, *counts), learner["objective"]["name"]
+    if objective not in _LINKS:
+        raise ValueError(f"its objective, {objective!r}, is not known")
+    link = _same if objective == "reg:quantileerror" and version < (3, 3) else _LINKS[objective]
+    coded |= {feature for feature, kind in enumerate(learner["feature_types"]) if kind == "c"}
+    stored = file["cats"]["enc"] if file["cats"] else []
+    # Before 2.0, the scikit-learn estimators saved their settings here.
+    estimator = json.loads(attributes.get("scikit_learn", "{}"))
+    best = attributes.get("best_iteration")
+    return Facts(
+        conventions="xgboost",
+        precision="float32",
+        features=count("num_feature", sizes["num_feature"], MOST_FEATURES),
+        names=learner["feature_names"] or None,
+        objective=objective,
+        link=link,
+        intercepts=_intercepts(sizes["base_score"], objective, outputs, version),
+        classes=_classes(objective, outputs, estimator),
+        levels={feature: _levels(stored[feature]) if stored else None for feature in coded},
+        on_unknown="error",
+        missing=estimator.get("missing"),
+        best_rounds=None if best is None else int(best) + 1,
+        offset_replaces_intercept=True,
+    )
+
+
+def _intercepts(text: str, objective: str, outputs: int, version: tuple[int, ...]) -> list[float]:
+    """`base_score` is a prediction. It becomes a margin in float32, as it does in XGBoost."""
+    with np.errstate(all="ignore"):
+        scores = np.array(text.strip("[]").split(","), np.float32)
+        scores, one = np.broadcast_to(scores, outputs), np.float32(1)
+        was_logit = objective == "binary:logitraw" and version < (1, 3, 1)
+        if objective.endswith(":logistic") or was_logit:
+            least = np.float32(1e-6 if version >= (3, 2) else 0)
+            scores = -np.log(one / scores.clip(least, one - least) - one)
+        elif objective in _LOGARITHMIC:
+            scores = np.log(scores)
+        elif objective == "reg:expectileerror":
+            gaps = np.maximum(np.diff(scores) - np.float32(_EXPECTILE_GAP), _EXPECTILE_GAP)
+            scores = np.append(scores[0], gaps + np.log(-np.expm1(-gaps)))
+    if not all(map(math.isfinite, scores)):
+        raise ValueError(f"its base_score, {text[:50]}, does not fit {objective}")
+    return list(map(float, scores))
+
+
+def _classes(objective: str, outputs: int, estimator: dict[str, Any]) -> list[Any] | None:
+    if not objective.startswith("multi:") and (outputs > 1 or not objective.startswith("binary:")):
+        return None
+    positions = list(range(max(outputs, 2)))
+    labels = estimator.get("_le", estimator).get("classes_", positions)
+    return list(labels) if len(labels) == len(positions) else positions
+
+
+def _levels(stored: dict[str, Any]) -> list[Any] | None:
+    if "offsets" not in stored:
+        return list(stored["values"]) or None
+    text = np.array(stored["values"], np.int8).tobytes()
+    # Some releases cut text that is not ASCII short, by counting characters as bytes.
+    try:
+        levels = [text[start:end].decode() for start, end in pairwise(stored["offsets"])]
+    except UnicodeDecodeError:
+        return None
+    return levels or None
