@@ -12,14 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from .checks import Choice, thread_limit
+from .checks import thread_limit
 from .inputs.encoding import encode
 from .inputs.offsets import read_offsets
-from .inputs.rows import as_one_row, read_few_rows
+from .inputs.rows import as_one_row, read_plainly
 from .inputs.schema import Schema
 from .inputs.tables import to_table
-
-_OUTPUTS = Choice(("response", "margin", "leaf"))
 
 
 class Model(_core.RowScorer):
@@ -99,11 +97,10 @@ class Model(_core.RowScorer):
 
         A model that was trained with an `offset` needs one, unless `X` has the column that held it.
         """
-        _OUTPUTS("output", output)
         n_jobs = thread_limit("n_jobs", n_jobs)
         schema, offsets = self._schema, None
         takes_offset = output != "leaf" and (schema.requires_offset or offset is not None)
-        values = None if takes_offset else read_few_rows(X, schema, self._read_rows)
+        values = None if takes_offset else read_plainly(X, schema, self._read_rows)
         if values is not None:
             matrix = _core.Matrix(values, schema.core, None)
         else:

@@ -1,4 +1,4 @@
-"""Reading a few rows value by value, in the core: faster than taking them apart into columns."""
+"""Short cuts for scoring, past taking a table apart into columns."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,14 +11,16 @@ from .schema import Schema
 from .tables import is_from, to_names
 
 _MOST_FRAME_ROWS = 100
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
-def read_few_rows(
+def read_plainly(
     X: Any, schema: Schema, read: Callable[[list[Any], Sequence[int] | None], NDArray[Any] | None]
-) -> NDArray[np.float64] | None:
-    """The core's numbers for a list of rows or a short frame; None for the general path to read."""
+) -> NDArray[Any] | None:
+    """The core's numbers for a plain array, list or short frame; None for the general path."""
     if type(X) is np.ndarray:
-        return None
+        is_plain = X.dtype in _FLOATS and X.shape[1:] == (len(schema.columns),) and X.flags.aligned
+        return X if is_plain and not schema.non_numbers else None
     if type(X) is list and len(set(map(type, X))) == 1:
         values = read(X, None)
     elif is_from(X, "pandas", "DataFrame") and 0 < len(X) <= _MOST_FRAME_ROWS:

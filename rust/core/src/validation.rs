@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::data::row_blocks;
 use crate::error::ensure;
+use crate::kernels::twigs::BLOCK_ROWS;
 use crate::predict::{Block, Forest};
 use crate::{Matrix, Program, Result, Targets, Threads, Tree};
 
@@ -35,11 +36,11 @@ impl Validation {
         let (rows, labels, work) = (matrix.rows(), self.targets.rows(), self.work());
         ensure!(rows == labels, "a validation set has {rows} rows but {labels} labels");
         let forest = Forest::new(round, matrix.schema)?;
-        let blocks = row_blocks(&mut self.margins, rows, forest.block_rows(rows));
+        let blocks = row_blocks(&mut self.margins, rows, BLOCK_ROWS);
         let start = || Block::new(&forest, matrix);
         threads.fold(work, blocks, start, |block, (first, mut margins)| {
             block.load(first..first + margins[0].len());
-            block.add_leaves(0..round.len(), &mut margins);
+            block.add_leaves(0..round.len(), &mut margins, 0);
             Ok(())
         })?;
         metrics.means(&self.margins, &self.targets, 1, threads)

@@ -2,7 +2,7 @@
 
 use super::ByteColumn;
 use crate::kernels::accumulate::{MOST_COLUMNS, RowMajor};
-use crate::kernels::memory::{CACHE_LINE, line_start, zeroed_matrix};
+use crate::kernels::memory::{CACHE_LINE, zeroed_matrix};
 use crate::pool::Few;
 use crate::{Result, Threads};
 
@@ -54,4 +54,8 @@ impl BytePanel {
 /// Rows are padded so that none straddles two cache lines.
 fn stride(columns: usize) -> usize {
     columns.next_power_of_two().max(8)
+}
+
+fn line_start(bytes: &[u8]) -> usize {
+    bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE
 }

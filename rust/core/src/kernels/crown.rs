@@ -3,25 +3,50 @@
 //! Every row goes through every twig of the crown, and keeps the result if it was waiting at that
 //! twig. That is more comparisons than a walk makes, but a vector does 16 to 64 of them at once,
 //! and none needs a gather or a branch.
+#![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x16;
 
-use super::twigs::{Fork, KeySet, SLOTS};
-
-/// The most lanes in any vector. Lists of keys are padded to a multiple of this.
-pub const MOST_LANES: usize = 64;
+use super::partition::partition_marked;
+use super::twigs::{BLOCK_ROWS, Column, Fork, KeySet, SLOTS};
 
 /// A key or a slot in each lane.
-pub type Keys<S> = <S as Simd>::i8s;
-pub type Mask<S> = <S as Simd>::mask8s;
+pub type Lanes<S> = <S as Simd>::i8s;
+
+/// A byte four times over, which is broadcast with no more work than a load.
+#[derive(Clone, Copy)]
+struct Splat(u32);
+
+impl Splat {
+    fn new(byte: i8) -> Self {
+        Self(u32::from(byte as u8) * 0x0101_0101)
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(self, simd: S) -> Lanes<S> {
+        S::u32s::splat(simd, self.0).bitcast()
+    }
+}
+
+/// Slots count from the tree's first.
+struct Twig {
+    entry: Splat,
+    last_slot: Splat,
+    /// Each input's first key among those of a block.
+    offsets: [u32; SLOTS - 1],
+    limits: [Splat; SLOTS - 1],
+}
 
 #[derive(Default)]
 pub struct Crown {
-    /// For each twig, the slot that leads to it and its forks. Slots count from the tree's first.
-    twigs: Vec<(u8, [Fork; SLOTS - 1])>,
+    twigs: Vec<Twig>,
     /// Inputs that are tested against a set. Each result becomes a spare input for a fork to read.
-    sets: Vec<(usize, KeySet)>,
+    sets: Vec<(u32, KeySet)>,
+    /// The slots that lead on to twigs outside the crown: those below 128, and the others.
+    exits: [KeySet; 2],
+    /// More than any input that a twig reads.
+    columns: usize,
 }
 
 impl Crown {
@@ -29,15 +54,46 @@ impl Crown {
     pub const MOST_TWIGS: usize = 256 / SLOTS;
 
     /// Adds the tree's next twig. The spare inputs come after the `inputs` real ones.
-    pub fn push(&mut self, entry: u8, forks: &[Fork; SLOTS], sets: &[KeySet; SLOTS], inputs: usize) {
-        let forks = std::array::from_fn(|i| {
-            if sets[i + 1] == KeySet::default() {
-                return forks[i + 1];
+    pub fn push(&mut self, entry: u8, [_, forks @ ..]: [Fork; SLOTS], inputs: usize) {
+        let forks = forks.map(|fork| {
+            if fork.set == KeySet::EMPTY {
+                return fork;
             }
-            self.sets.push((forks[i + 1].input(), sets[i + 1]));
-            Fork::new(inputs + self.sets.len() - 1, -1)
+            self.sets.push((fork.input, fork.set));
+            Fork { input: (inputs + self.sets.len() - 1) as u32, limit: 0, ..fork }
         });
-        self.twigs.push((entry, forks));
+        self.columns = forks.iter().fold(self.columns, |most, f| most.max(f.input as usize + 1));
+        self.twigs.push(Twig {
+            entry: Splat::new(entry as i8),
+            last_slot: Splat::new((self.twigs.len() * SLOTS + SLOTS - 1) as i8),
+            offsets: forks.map(|fork| fork.input * BLOCK_ROWS as u32),
+            limits: forks.map(|fork| Splat::new(fork.limit)),
+        });
+    }
+
+    /// Notes that a slot leads out of the crown.
+    pub fn add_exit(&mut self, slot: u8) {
+        self.exits[usize::from(slot / 128)].insert(slot % 128);
+    }
+
+    pub fn has_exits(&self) -> bool {
+        self.exits != [KeySet::EMPTY; 2]
+    }
+
+    /// Lists those of the first `walks.len()` rows whose slots lead out, and counts them.
+    #[inline(always)]
+    pub fn list_exits<S: Simd>(&self, simd: S, slots: &Column, walks: &mut [u16]) -> usize {
+        let mut marks = Column([0; _]);
+        for vector in 0..walks.len().div_ceil(Lanes::<S>::LEN) {
+            let slots = load(simd, slots, vector);
+            let [low, high] = self.exits;
+            let outside = slots.simd_lt(0).select(lacks(simd, high, slots), lacks(simd, low, slots));
+            store::<S>(outside + 1, &mut marks, vector);
+        }
+        walks.iter_mut().enumerate().for_each(|(row, walk)| *walk = row as u16);
+        partition_marked(simd, walks, &mut [0; BLOCK_ROWS], |_, out| {
+            out.copy_from_slice(&bytemuck::bytes_of(&marks)[..out.len()]);
+        })
     }
 
     pub fn twigs(&self) -> usize {
@@ -48,76 +104,61 @@ impl Crown {
         self.sets.len()
     }
 
-    /// Sets each row's slot. `keys` has `stride` bytes for each of the `inputs`, and each spare.
+    /// Sets the slots of the first `rows` rows. `keys` has the `inputs` real ones, and then spares.
     #[inline(always)]
-    pub fn run<S: Simd>(
-        &self,
-        simd: S,
-        (keys, inputs, stride): (&mut [i8], usize, usize),
-        rows: usize,
-        slots: &mut [i8],
-    ) {
-        let len = rows.div_ceil(Keys::<S>::LEN) * Keys::<S>::LEN;
-        let slots = &mut slots[..len];
-        let (real, spares) = keys.split_at_mut(inputs * stride);
-        for (i, &(input, set)) in self.sets.iter().enumerate() {
-            test_set(simd, set, &real[input * stride..][..len], &mut spares[i * stride..][..len]);
+    pub fn run<S: Simd>(&self, simd: S, keys: &mut [Column], inputs: usize, rows: usize, slots: &mut Column) {
+        let vectors = rows.min(size_of::<Column>()).div_ceil(Lanes::<S>::LEN);
+        let (real, spares) = keys.split_at_mut(inputs);
+        for (&(input, set), results) in self.sets.iter().zip(spares) {
+            let keys = &real[input as usize];
+            for vector in 0..vectors {
+                store::<S>(lacks(simd, set, load(simd, keys, vector)), results, vector);
+            }
         }
-        slots.fill(0);
-        for (number, (entry, forks)) in self.twigs.iter().enumerate() {
-            let splat = |byte: i8| Keys::<S>::splat(simd, byte);
-            let (entry, first) = (splat(*entry as i8), splat((number * SLOTS) as i8));
-            let columns = each(forks, |fork| &keys[fork.input() * stride..][..len]);
-            let limits = each(forks, |fork| splat(fork.limit()));
-            for vector in 0..len / Keys::<S>::LEN {
-                let lanes = vector * Keys::<S>::LEN..(vector + 1) * Keys::<S>::LEN;
-                let test = |fork: usize| {
-                    let keys = Keys::<S>::from_slice(simd, &columns[fork - 1][lanes.clone()]);
-                    keys.simd_gt(limits[fork - 1])
-                };
-                let top = test(1);
-                let middle = choose::<S>(top, test(3), test(2));
-                let (left, right) =
-                    (choose::<S>(middle, test(5), test(4)), choose::<S>(middle, test(7), test(6)));
-                let landed = slot::<S>(first, [top, middle, choose::<S>(top, right, left)]);
-                let before = Keys::<S>::from_slice(simd, &slots[lanes.clone()]);
-                before.simd_eq(entry).select(landed, before).store_slice(&mut slots[lanes]);
+        slots.0.fill(0);
+        let keys = keys[..self.columns].as_ptr();
+        for twig in &self.twigs {
+            let (entry, last) = (twig.entry.load(simd), twig.last_slot.load(simd));
+            // SAFETY: each offset is that of one of the columns, which have just been sliced.
+            let columns = each(twig.offsets, #[inline(always)] |at| unsafe { &*keys.byte_add(at as usize) });
+            let limits = each(twig.limits, #[inline(always)] |limit| limit.load(simd));
+            for vector in 0..vectors {
+                let [a, b, c, d, e, f, g] = each([0, 1, 2, 3, 4, 5, 6], #[inline(always)] |i| {
+                    limits[i].simd_gt(load(simd, columns[i], vector))
+                });
+                // A set lane is a turn to the left, and as a number it is −1.
+                let left = b.select(d.to_vector() - 2, e.to_vector());
+                let right = c.select(f.to_vector() - 2, g.to_vector());
+                let before = load(simd, slots, vector);
+                let after = before.simd_eq(entry).select(last + a.select(left - 4, right), before);
+                store::<S>(after, slots, vector);
             }
         }
     }
 }
 
+#[inline(always)]
+fn load<S: Simd>(simd: S, column: &Column, vector: usize) -> Lanes<S> {
+    Lanes::<S>::from_slice(simd, &column.0[vector * Lanes::<S>::LEN..][..Lanes::<S>::LEN])
+}
+
+#[inline(always)]
+fn store<S: Simd>(lanes: Lanes<S>, column: &mut Column, vector: usize) {
+    lanes.store_slice(&mut column.0[vector * Lanes::<S>::LEN..][..Lanes::<S>::LEN]);
+}
+
 /// `map`, but sure to be inlined, and so to get the instruction set.
 #[inline(always)]
-fn each<T>(forks: &[Fork; 7], get: impl Fn(Fork) -> T) -> [T; 7] {
-    let &[a, b, c, d, e, f, g] = forks;
+fn each<T, U>([a, b, c, d, e, f, g]: [T; 7], get: impl Fn(T) -> U) -> [U; 7] {
     [get(a), get(b), get(c), get(d), get(e), get(f), get(g)]
 }
 
+/// −1 for each key whose low seven bits are not in the set, and 0 for the others.
 #[inline(always)]
-fn choose<S: Simd>(mask: Mask<S>, if_set: Mask<S>, if_clear: Mask<S>) -> Mask<S> {
-    mask.select(if_set, if_clear)
-}
-
-/// The slot that three turns lead to, where a set lane is a turn to the right.
-#[inline(always)]
-pub fn slot<S: Simd>(first: Keys<S>, turns: [Mask<S>; 3]) -> Keys<S> {
-    // As a number, a set lane is −1.
-    let [top, middle, bottom] = [turns[0].to_vector(), turns[1].to_vector(), turns[2].to_vector()];
-    let upper = top + top + middle;
-    first - (upper + upper + bottom)
-}
-
-/// Writes 0 for each key that is in the set, and −1 for the others.
-#[inline(always)]
-fn test_set<S: Simd>(simd: S, set: KeySet, keys: &[i8], results: &mut [i8]) {
+fn lacks<S: Simd>(simd: S, set: KeySet, keys: Lanes<S>) -> Lanes<S> {
     let bytes = S::u8s::block_splat(u8x16::load_array(simd, set.0));
     let bits = S::u8s::block_splat(u8x16::from_fn(simd, |nibble| 1 << (nibble % 8)));
-    let lanes = Keys::<S>::LEN;
-    for (keys, results) in keys.chunks_exact(lanes).zip(results.chunks_exact_mut(lanes)) {
-        let keys: S::u8s = Keys::<S>::from_slice(simd, keys).bitcast();
-        let found =
-            bytes.swizzle_dyn_within_blocks(keys & 15) & bits.swizzle_dyn_within_blocks(keys >> 4);
-        found.simd_eq(0).to_vector().store_slice(results);
-    }
+    let keys: S::u8s = keys.bitcast();
+    let found = bytes.swizzle_dyn_within_blocks(keys & 15) & bits.swizzle_dyn_within_blocks(keys >> 4);
+    found.simd_eq(0).to_vector()
 }

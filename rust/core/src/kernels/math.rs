@@ -50,7 +50,7 @@ fn power_of_two(shifted: f64) -> f64 {
 pub fn exp(values: &[f64], out: &mut [f64]) {
     // One long chain of dependent operations would leave the processor waiting, so the work is
     // three short loops.
-    const BLOCK: usize = 64;
+    const BLOCK: usize = 32;
     let mut powers = [0.0; BLOCK];
     for (values, out) in values.chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
         for ((&x, k), r) in values.iter().zip(&mut powers).zip(&mut *out) {

@@ -25,11 +25,6 @@ pub fn zeroed_matrix<T: Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>>
     zeroed(rows.saturating_mul(columns))
 }
 
-/// How many bytes come before the first whole cache line.
-pub fn line_start<T>(bytes: &[T]) -> usize {
-    bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE
-}
-
 /// Collects `values`, of which there are at most `most`.
 pub fn collect<T>(most: usize, values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     let mut collected = Vec::new();

@@ -1,68 +1,80 @@
 //! Searching sorted lists.
 
+use fearless_simd::prelude::*;
+
 use super::vectorized;
-use crate::data::order_key;
 
-/// Searches that run side by side, so that one's load overlaps another's.
-const LANES: usize = 8;
+/// The edges in a node, which is two cache lines.
+const NODE_EDGES: usize = 16;
+const CHILDREN: usize = NODE_EDGES + 1;
 
-/// Ascending floats, laid out as a complete binary tree so that a step is one compare and one add.
+/// Padded with NaN, which no value reaches.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Node([f64; NODE_EDGES]);
+
+impl Node {
+    /// The number of its edges that are not above a value.
+    #[inline(always)]
+    fn count<S: Simd>(&self, simd: S, value: f64) -> u32 {
+        // As a number, a set lane is −1.
+        let mut counts = S::i64s::splat(simd, 0);
+        for edges in self.0.chunks_exact(S::f64s::LEN) {
+            counts += S::f64s::from_slice(simd, edges).simd_le(value).to_vector();
+        }
+        counts.reduce_sum().wrapping_neg() as u32
+    }
+}
+
+/// Ascending floats, laid out as a wide tree whose nodes are each searched with a few vectors.
 pub struct SearchTree {
-    /// The children of entry `i` are `2i` and `2i + 1`, from 1 up. Keys above an entry go right.
-    entries: Box<[u64]>,
+    root: Node,
+    /// The children of a level's node `i` start at `17i` in the next.
+    levels: Box<[Box<[Node]>]>,
 }
 
 impl SearchTree {
     pub fn new(sorted: &[f64]) -> Self {
-        let len = (sorted.len() + 1).next_power_of_two();
-        let mut entries = vec![u64::MAX; len];
-        for (position, &edge) in (1usize..).zip(sorted) {
-            entries[(len + position) >> (position.trailing_zeros() + 1)] = key(edge) - 1;
-        }
-        Self { entries: entries.into() }
+        // A level has every `step`-th edge, but for those that the levels above it have.
+        let node = |number: usize, step: usize| {
+            let position = |i| (number * CHILDREN + i + 1) * step - 1;
+            Node(std::array::from_fn(|i| sorted.get(position(i)).copied().unwrap_or(f64::NAN)))
+        };
+        let step = |height| CHILDREN.pow(height);
+        let level = |h| (0..=sorted.len() / step(h + 1)).map(|number| node(number, step(h))).collect();
+        let height = sorted.len().max(1).ilog(CHILDREN);
+        Self { root: node(0, step(height)), levels: (0..height).rev().map(level).collect() }
     }
 
     /// The number of edges that are not above a value. NaN counts none.
     #[inline(always)]
-    pub fn rank(&self, value: f64) -> u32 {
-        self.search(&[key(value)])[0]
+    pub fn rank<S: Simd>(&self, simd: S, value: f64) -> u32 {
+        let mut rank = self.root.count(simd, value);
+        for level in &self.levels {
+            rank = descend(simd, level, rank, value);
+        }
+        rank
     }
 
-    /// The [`Self::rank`] of each value.
+    /// The [`Self::rank`] of each value. Level by level, many searches are under way at once.
     pub fn ranks(&self, values: &[f64], ranks: &mut [u32]) {
-        const BLOCK: usize = 8 * LANES;
-        let mut keys = [0; BLOCK];
-        vectorized!(for (values, ranks) in values.chunks(BLOCK).zip(ranks.chunks_mut(BLOCK)) {
-            keys.iter_mut().zip(values).for_each(|(out, &value)| *out = key(value));
-            let (groups, rest) = ranks.as_chunks_mut::<LANES>();
-            for (ranks, keys) in groups.iter_mut().zip(keys.as_chunks().0) {
-                *ranks = self.search(keys);
+        vectorized!(simd => {
+            let root = self.root;
+            for (rank, &value) in ranks.iter_mut().zip(values) {
+                *rank = root.count(simd, value);
             }
-            for (rank, &key) in rest.iter_mut().zip(&keys[groups.len() * LANES..]) {
-                [*rank] = self.search(&[key]);
+            for level in &self.levels {
+                for (rank, &value) in ranks.iter_mut().zip(values) {
+                    *rank = descend(simd, level, *rank, value);
+                }
             }
         });
     }
-
-    #[inline(always)]
-    #[allow(unsafe_code)]
-    fn search<const N: usize>(&self, keys: &[u64; N]) -> [u32; N] {
-        let mut places = [1; N];
-        for _ in 0..self.entries.len().trailing_zeros() {
-            for (place, &key) in places.iter_mut().zip(keys) {
-                // SAFETY: before step k a place is below 2ᵏ⁺¹, and there are log₂(len) steps.
-                let entry = unsafe { *self.entries.get_unchecked(*place) };
-                *place = *place + *place + usize::from(entry < key);
-            }
-        }
-        std::array::from_fn(|lane| (places[lane] - self.entries.len()) as u32)
-    }
 }
 
-/// An integer that orders as `value` does, with NaN first.
 #[inline(always)]
-fn key(value: f64) -> u64 {
-    if value.is_nan() { 0 } else { (order_key(value) ^ i64::MIN) as u64 }
+fn descend<S: Simd>(simd: S, level: &[Node], rank: u32, value: f64) -> u32 {
+    rank * CHILDREN as u32 + level[rank as usize].count(simd, value)
 }
 
 /// `partition_point`, at a cost that grows with the answer and not with the list.

@@ -1,51 +1,54 @@
-//! Trees cut into twigs, and the walk through them one row at a time.
+//! Trees cut into twigs, and the walk through them without vectors.
 //!
 //! A twig is a complete tree of three levels: seven forks, and eight slots that a row can land in.
 //! A slot holds a leaf or leads to another twig. Forks compare bytes, called keys: each input has
 //! one for each row.
+#![allow(unsafe_code)]
+
+use bytemuck::{Pod, Zeroable};
+
+use super::memory::prefetch;
 
 /// The slots of a twig. Slots are numbered through the whole forest.
 pub const SLOTS: usize = 8;
-/// The most walks that go on side by side.
-pub const MOST_WALKS: usize = 512;
-/// Walks that take their steps in turn, so that their loads overlap.
-const LANES: usize = 4;
+/// The most rows that are scored together.
+pub const BLOCK_ROWS: usize = 256;
 
-/// Sends a row right if its key for an input is above a limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fork(u32);
+/// A byte for each row of a block, such as its key for one input.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Column(pub [i8; BLOCK_ROWS]);
+
+/// Sends a row right if its key for an input is at least a limit or, given a set, is in that.
+#[derive(Clone, Copy)]
+pub struct Fork {
+    pub input: u32,
+    pub limit: i8,
+    pub set: KeySet,
+}
 
 impl Fork {
-    pub const MOST_INPUTS: usize = 1 << 24;
-    /// Pads a twig: every row goes left.
-    pub const IDLE: Self = Self::new(0, i8::MAX);
-
-    pub const fn new(input: usize, limit: i8) -> Self {
-        Self((input as u32) << 8 | limit as u8 as u32)
-    }
-
-    #[inline(always)]
-    pub fn input(self) -> usize {
-        self.0 as usize >> 8
-    }
-
-    #[inline(always)]
-    pub fn limit(self) -> i8 {
-        self.0 as i8
-    }
+    pub const MOST_INPUTS: usize = u32::MAX as usize / BLOCK_ROWS;
+    /// Pads a twig: every row goes right.
+    pub const IDLE: Self = Self { input: 0, limit: i8::MIN, set: KeySet::EMPTY };
 }
 
 /// Keys from 0 to 127: a byte for each low nibble, with a bit for each high one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct KeySet(pub [u8; 16]);
 
 impl KeySet {
     pub const KEYS: usize = 128;
+    pub const EMPTY: Self = Self([0; 16]);
+
+    pub fn insert(&mut self, key: u8) {
+        self.0[usize::from(key % 16)] |= 1 << (key / 16);
+    }
 
     pub fn all_but(keys: impl Iterator<Item = u8>) -> Self {
-        let mut bytes = [u8::MAX; 16];
-        keys.for_each(|key| bytes[usize::from(key % 16)] &= !(1 << (key / 16)));
-        Self(bytes)
+        let mut set = Self::EMPTY;
+        keys.for_each(|key| set.insert(key));
+        Self(set.0.map(|byte| !byte))
     }
 
     #[inline(always)]
@@ -54,133 +57,141 @@ impl KeySet {
     }
 }
 
+/// Fork 1 is the first, and those after fork `i` are `2i` and `2i + 1`; from 8 on, they are slots.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub struct Twig {
-    /// Fork 1 is the first, and those after fork `i` are `2i` and `2i + 1`.
-    pub forks: [Fork; SLOTS],
-    /// The twig that each slot leads to, or 0 if it holds a leaf.
-    pub next: [u32; SLOTS],
+struct Twig {
+    /// Each input's first key among those of a block.
+    offsets: [u32; SLOTS],
+    /// The key plus this, over 256, is the next fork: a comparison and a jump in one add.
+    biases: [i32; SLOTS],
 }
 
-/// The twigs of a forest, tree by tree.
-#[derive(Default)]
+/// The twigs of a forest, tree by tree. Every fork's input is below `inputs`.
 pub struct Twigs {
-    pub twigs: Vec<Twig>,
-    /// For each fork of each twig, more keys that go right. Empty if there are none at all.
-    pub sets: Vec<[KeySet; SLOTS]>,
+    twigs: Vec<Twig>,
+    /// The twig that each slot leads to, or 0 if it holds a leaf.
+    next: Vec<u32>,
+    /// `None` if no fork has one.
+    sets: Option<Vec<[KeySet; SLOTS]>>,
+    inputs: usize,
 }
 
-/// The walks that have not reached a leaf yet.
-pub struct Walks<const MOST: usize> {
-    numbers: [u16; MOST],
-    /// Each walk's next twig, and after a step the slot that it has landed in.
-    places: [u32; MOST],
-    len: usize,
-}
+/// Room for the walks that are under way: the number of each, and its next twig.
+pub struct Walks([(u8, u32); BLOCK_ROWS]);
 
-impl<const MOST: usize> Walks<MOST> {
-    pub fn new() -> Self {
-        Self { numbers: [0; MOST], places: [0; MOST], len: 0 }
+impl Default for Walks {
+    fn default() -> Self {
+        Self([(0, 0); _])
     }
+}
 
-    /// Keeps a walk unless `next` is 0, without a branch.
-    #[inline(always)]
-    fn put(&mut self, len: &mut usize, number: u16, next: u32) {
-        (self.numbers[*len % MOST], self.places[*len % MOST]) = (number, next);
-        *len += usize::from(next != 0);
+/// The keys that some walks read: of one row for all of them, or of a row of the block for each.
+#[derive(Clone, Copy)]
+pub struct Keys<'a, const IS_BLOCK: bool>(&'a [i8]);
+
+impl<'a> From<&'a [i8]> for Keys<'a, false> {
+    fn from(row: &'a [i8]) -> Self {
+        Self(row)
+    }
+}
+
+impl<'a> From<&'a [Column]> for Keys<'a, true> {
+    fn from(block: &'a [Column]) -> Self {
+        Self(bytemuck::cast_slice(block))
     }
 }
 
 impl Twigs {
-    /// Walks from each of `roots` to a leaf, whose slot it writes. `key(walk, input)` is a key.
-    #[inline(always)]
-    pub fn walk_from<const MOST: usize>(
-        &self,
-        roots: &[u32],
-        slots: &mut [u32],
-        walks: &mut Walks<MOST>,
-        key: impl Fn(usize, usize) -> i8,
-    ) {
-        walks.len = slots.len();
-        for (walk, &root) in roots.iter().enumerate() {
-            (walks.numbers[walk], walks.places[walk]) = (walk as u16, root);
-        }
-        self.finish(slots, walks, key);
+    pub fn new(inputs: usize, has_sets: bool) -> Self {
+        assert!(inputs <= Fork::MOST_INPUTS);
+        Self { twigs: Vec::new(), next: Vec::new(), sets: has_sets.then(Vec::new), inputs }
     }
 
-    /// Moves each of `slots` on to the slot of a leaf.
-    #[inline(always)]
-    pub fn walk_on<const MOST: usize>(
-        &self,
-        slots: &mut [u32],
-        walks: &mut Walks<MOST>,
-        key: impl Fn(usize, usize) -> i8,
-    ) {
-        let mut len = 0;
-        for (walk, &slot) in slots.iter().enumerate() {
-            walks.put(&mut len, walk as u16, self.next(slot));
-        }
-        walks.len = len;
-        self.finish(slots, walks, key);
+    pub fn slots(&self) -> usize {
+        self.next.len()
     }
 
+    /// Adds a twig, and makes the slot `entry` lead to it.
+    pub fn push(&mut self, entry: Option<usize>, forks: &[Fork; SLOTS]) {
+        assert!(forks.iter().all(|fork| (fork.input as usize) < self.inputs));
+        if let Some(entry) = entry {
+            self.next[entry] = self.twigs.len() as u32;
+        }
+        let offsets = forks.each_ref().map(|fork| fork.input * BLOCK_ROWS as u32);
+        let limit = |fork: &Fork| if fork.set == KeySet::EMPTY { fork.limit.into() } else { 128 };
+        let biases = std::array::from_fn(|i| 256 * (2 * i as i32 + 1) - limit(&forks[i]));
+        self.twigs.push(Twig { offsets, biases });
+        self.next.extend([0; SLOTS]);
+        self.sets.iter_mut().for_each(|sets| sets.push(forks.each_ref().map(|fork| fork.set)));
+    }
+
+    /// Takes each `(walk, slot)` on to a leaf, and tells `land` each slot that it lands in.
+    ///
+    /// In a block, a walk's number is its row.
     #[inline(always)]
-    fn finish<const MOST: usize>(
+    pub fn walk<const IS_BLOCK: bool>(
         &self,
-        slots: &mut [u32],
-        walks: &mut Walks<MOST>,
-        key: impl Fn(usize, usize) -> i8,
+        starts: impl Iterator<Item = (u8, u32)>,
+        keys: Keys<IS_BLOCK>,
+        Walks(room): &mut Walks,
+        mut land: impl FnMut(usize, u32),
     ) {
-        while walks.len > 0 {
-            if self.sets.is_empty() {
-                self.step(walks, &key, |_, _, _| false);
-            } else {
-                self.step(walks, &key, |twig, fork, key| self.sets[twig][fork].contains(key));
-            }
-            let mut len = 0;
-            for i in 0..walks.len.min(MOST) {
-                let (walk, slot) = (walks.numbers[i], walks.places[i]);
-                slots[usize::from(walk)] = slot;
-                walks.put(&mut len, walk, self.next(slot));
-            }
-            walks.len = len;
+        let (next, mut len) = (self.next.as_slice(), 0);
+        for (walk, slot) in starts {
+            let number = next[slot as usize];
+            room[len % BLOCK_ROWS] = (walk, number);
+            len += usize::from(number != 0);
+            prefetch(&self.twigs, number as usize);
+            prefetch(next, number as usize * SLOTS);
+        }
+        while len > 0 {
+            len = match self.sets.as_deref() {
+                None => self.step(room, len, keys, &mut land, |_, _, _| false),
+                Some(sets) => self.step(room, len, keys, &mut land, |twig, fork, key| {
+                    sets[twig][fork % SLOTS].contains(key)
+                }),
+            };
         }
     }
 
-    /// Takes every walk through one twig.
-    #[inline(always)]
-    fn step<const MOST: usize>(
+    /// Takes the first `len` walks through one twig each. Keeps and counts those that go on.
+    ///
+    /// It is kept out of `vectorized!`, where the compiler would make slow vector code of it.
+    #[inline(never)]
+    fn step<const IS_BLOCK: bool>(
         &self,
-        walks: &mut Walks<MOST>,
-        key: impl Fn(usize, usize) -> i8,
+        walks: &mut [(u8, u32); BLOCK_ROWS],
+        len: usize,
+        Keys(keys): Keys<IS_BLOCK>,
+        land: &mut impl FnMut(usize, u32),
         is_in_set: impl Fn(usize, usize, i8) -> bool,
-    ) {
-        let (len, whole) = (walks.len, walks.len.next_multiple_of(LANES));
-        for spare in len..whole {
-            (walks.numbers[spare], walks.places[spare]) = (0, 0);
-        }
-        let numbers = walks.numbers[..whole].as_chunks::<LANES>().0;
-        for (places, numbers) in walks.places.as_chunks_mut::<LANES>().0.iter_mut().zip(numbers) {
-            let twigs = places.map(|twig| &self.twigs[twig as usize]);
-            let mut forks = [1; LANES];
+    ) -> usize {
+        assert!(keys.len() >= self.inputs * if IS_BLOCK { BLOCK_ROWS } else { 1 });
+        let (twigs, next, mut kept) = (self.twigs.as_slice(), self.next.as_slice(), 0);
+        for i in 0..len.min(BLOCK_ROWS) {
+            let (walk, number) = (walks[i].0, walks[i].1 as usize);
+            let (twig, mut fork) = (&twigs[number], 1);
             for _ in 0..3 {
-                for (lane, position) in forks.iter_mut().enumerate() {
-                    let fork = twigs[lane].forks[*position];
-                    let key = key(numbers[lane].into(), fork.input());
-                    let goes_right =
-                        (key > fork.limit()) | is_in_set(places[lane] as usize, *position, key);
-                    *position = 2 * *position + usize::from(goes_right);
-                }
+                // SAFETY: a bias leads from fork i to 2i or 2i + 1, so two steps reach 7 at most.
+                let (offset, bias) =
+                    unsafe { (*twig.offsets.get_unchecked(fork) as usize, *twig.biases.get_unchecked(fork)) };
+                let (row, offset) = if IS_BLOCK { (walk.into(), offset) } else { (0, offset / BLOCK_ROWS) };
+                // SAFETY: `push` has checked the input, and the assertion that the row has its key.
+                let key = unsafe { *keys.as_ptr().add(row).add(offset) };
+                let is_in_set = is_in_set(number, fork, key);
+                fork = ((bias + i32::from(key)) as u32 / 256) as usize | usize::from(is_in_set);
             }
-            for (place, position) in places.iter_mut().zip(forks) {
-                *place = *place * SLOTS as u32 + (position - SLOTS) as u32;
+            let slot = number * SLOTS + fork - SLOTS;
+            land(walk.into(), slot as u32);
+            let number = next[slot];
+            walks[kept % BLOCK_ROWS] = (walk, number);
+            kept += usize::from(number != 0);
+            if !IS_BLOCK {
+                prefetch(twigs, number as usize);
+                prefetch(next, number as usize * SLOTS);
             }
         }
-    }
-
-    #[inline(always)]
-    fn next(&self, slot: u32) -> u32 {
-        self.twigs[slot as usize / SLOTS].next[slot as usize % SLOTS]
+        kept
     }
 }

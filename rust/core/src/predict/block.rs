@@ -2,45 +2,48 @@
 
 use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::Forest;
 use super::coders::Coder;
-use super::{BLOCK_ROWS, Forest};
 use crate::data::{Compressed, Table};
 use crate::error::ensure;
-use crate::kernels::crown::MOST_LANES;
-use crate::kernels::memory::{CACHE_LINE, line_start, zeroed};
-use crate::kernels::twigs::{MOST_WALKS, SLOTS, Walks};
+use crate::kernels::memory::zeroed;
+use crate::kernels::twigs::{BLOCK_ROWS, Column, Walks};
 use crate::kernels::vectorized;
 use crate::{Matrix, Result};
 
-/// Up to this many rows, a vector would be too empty to beat taking them one by one.
-const MOST_SINGLE_ROWS: usize = 12;
-
-/// The keys of a block of rows, and room to find their leaves.
+/// The keys of at most [`BLOCK_ROWS`] rows.
 pub struct Block<'a> {
     forest: &'a Forest,
     matrix: &'a Matrix<'a>,
-    /// From the first cache line on, `stride` keys for each input.
-    room: Vec<i8>,
-    stride: usize,
+    /// A column for each input. For a table of very few rows, one row after another instead.
+    keys: Vec<Column>,
+    is_by_row: bool,
     rows: usize,
     /// For a sparse table, the keys that are not those of a blank.
     stored: Vec<(&'a Coder, usize)>,
-    walks: Walks<MOST_WALKS>,
+    /// Each row's slot in the crown of the latest tree, counted from that tree's first.
+    near: Column,
+    walks: Box<Walks>,
 }
 
 impl<'a> Block<'a> {
-    /// Room for [`Forest::block_rows`] rows of `matrix` at a time.
     pub fn new(forest: &'a Forest, matrix: &'a Matrix<'a>) -> Result<Self> {
         ensure!(!matches!(matrix.table(), Table::SparseColumns(_)), "scoring needs sparse rows");
-        let stride = forest.block_rows(matrix.rows()).next_multiple_of(MOST_LANES);
-        let room = zeroed((forest.coders.inputs + forest.spare_inputs) * stride + CACHE_LINE)?;
-        let (stored, walks) = (Vec::new(), Walks::new());
-        let mut block = Self { forest, matrix, room, stride, rows: 0, stored, walks };
-        let blanks = &mut [0.0; BLOCK_ROWS][..stride];
+        let (rows, is_by_row) = (matrix.rows(), matrix.rows() <= forest.most_single_rows);
+        let keys = zeroed(if is_by_row {
+            (rows * forest.row_len()).div_ceil(BLOCK_ROWS)
+        } else {
+            forest.coders.inputs + forest.spare_inputs
+        })?;
+        let (stored, near, walks) = (Vec::new(), Column([0; _]), Box::default());
+        let mut block = Self { forest, matrix, keys, is_by_row, rows: 0, stored, near, walks };
+        let blanks = &mut [0.0; BLOCK_ROWS][..rows.min(BLOCK_ROWS)];
         for coder in &forest.coders.list {
             let Some(blank) = matrix.blank(coder.feature) else { break };
             blanks.fill(blank);
-            coder.encode(blanks, aligned(&mut block.room), stride);
+            block.encode(coder, blanks);
         }
         Ok(block)
     }
@@ -53,22 +56,35 @@ impl<'a> Block<'a> {
         let values = &mut [0.0; BLOCK_ROWS][..rows.len()];
         for coder in &self.forest.coders.list {
             self.matrix.read(coder.feature, rows.start, values);
-            coder.encode(values, aligned(&mut self.room), self.stride);
+            self.encode(coder, values);
         }
     }
 
+    fn encode(&mut self, coder: &Coder, values: &[f64]) {
+        if self.is_by_row {
+            values.iter().enumerate().for_each(|(row, &value)| self.encode_one(coder, row, value));
+        } else {
+            coder.encode(values, &mut self.keys);
+        }
+    }
+
+    #[inline]
+    fn encode_one(&mut self, coder: &Coder, row: usize, value: f64) {
+        let (first, stride) =
+            if self.is_by_row { (row * self.forest.row_len(), 1) } else { (row, BLOCK_ROWS) };
+        coder.encode_one(value, &mut cast_slice_mut(&mut self.keys)[first..], stride);
+    }
+
     fn load_entries(&mut self, sparse: &Compressed, rows: Range<usize>) {
-        let (keys, stride) = (aligned(&mut self.room), self.stride);
-        for (coder, row) in self.stored.drain(..) {
-            let blank = coder.reading.apply(sparse.blanks[coder.feature]);
-            coder.encode_one(blank, &mut keys[row..], stride);
+        while let Some((coder, row)) = self.stored.pop() {
+            self.encode_one(coder, row, coder.reading.apply(sparse.blanks[coder.feature]));
         }
         let blocks = &mut [[0.0; _]; 2];
         for (row, line) in rows.enumerate() {
             sparse.for_each_block(line, blocks, |features, values| {
                 for (&feature, &value) in features.iter().zip(&*values) {
                     for coder in self.forest.coders.of(feature as usize) {
-                        coder.encode_one(coder.reading.apply(value), &mut keys[row..], stride);
+                        self.encode_one(coder, row, coder.reading.apply(value));
                         self.stored.push((coder, row));
                     }
                 }
@@ -76,77 +92,93 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Adds the trees' leaves to the margins, which are a slice for each output, tree by tree.
-    pub fn add_leaves(&mut self, trees: Range<usize>, margins: &mut [&mut [f64]]) {
-        if self.rows <= MOST_SINGLE_ROWS && self.forest.has_stands() {
+    /// Adds the trees' leaves to the margins, a slice for each output, from position `skip` on.
+    pub fn add_leaves(&mut self, trees: Range<usize>, margins: &mut [&mut [f64]], skip: usize) {
+        if self.is_by_row {
             return self.add_row_by_row(trees, margins);
         }
-        let (forest, rows) = (self.forest, self.rows);
-        let (mut near, mut slots) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
-        for number in trees {
-            let plan = &forest.layout.plans[number];
-            self.run_crown(number, &mut near);
-            if let (Some(output), false) = (plan.output, plan.has_tail) {
-                let values = forest.crown_values(number);
-                let value = |slot: &i8| values[usize::from(*slot as u8)];
-                vectorized!(add(margins[output], &near, value));
+        let (forest, slots) = (self.forest, &mut [0; BLOCK_ROWS][..self.rows]);
+        let rows = skip..skip + self.rows;
+        for tree in trees {
+            if let Some(output) = forest.layout.plans[tree].output {
+                self.add_tree(tree, &mut margins[output][rows.clone()]);
                 continue;
             }
-            self.run_tail(number, &near, &mut slots[..rows]);
-            if let Some(output) = plan.output {
-                let values = forest.layout.values.as_slice();
-                vectorized!(add(margins[output], &slots, |&slot| values[slot as usize]));
-                continue;
-            }
-            for (row, &slot) in slots[..rows].iter().enumerate() {
-                let values = forest.leaf_values(number, slot);
+            self.find_leaves(tree, slots);
+            for (row, &slot) in rows.clone().zip(&*slots) {
+                let values = forest.leaf_values(tree, slot);
                 margins.iter_mut().zip(values).for_each(|(margins, value)| margins[row] += value);
             }
         }
     }
 
-    fn add_row_by_row(&mut self, trees: Range<usize>, margins: &mut [&mut [f64]]) {
-        let (mut keys, mut sums) = (self.forest.blank_keys(), vec![0.0; margins.len()]);
-        for row in 0..self.rows {
-            let ours = aligned(&mut self.room)[row..].iter().step_by(self.stride);
-            keys.iter_mut().zip(ours).for_each(|(key, ours)| *key = *ours);
+    /// Adds a tree with one value in a leaf.
+    fn add_tree(&mut self, tree: usize, margins: &mut [f64]) {
+        let (layout, inputs) = (&self.forest.layout, self.forest.coders.inputs);
+        let (crown, values) = (&layout.plans[tree].crown, layout.crown_values(tree));
+        vectorized!(simd => {
+            crown.run(simd, &mut self.keys, inputs, self.rows, &mut self.near);
+            add(margins, &self.near.0, |&slot| values[usize::from(slot as u8)]);
+        });
+        let values = layout.values.as_slice();
+        self.walk_on(tree, move |row, slot| margins[row] += values[slot as usize]);
+    }
+
+    /// Writes the number of each row's leaf in each tree, row by row.
+    pub fn number_leaves(&mut self, trees: Range<usize>, numbers: &mut [i32]) {
+        let (forest, slots) = (self.forest, &mut [0; BLOCK_ROWS][..self.rows]);
+        if self.is_by_row {
+            for (keys, numbers) in self.keys_by_row().zip(numbers.chunks_mut(trees.len())) {
+                forest.number_row_leaves(keys, trees.clone(), numbers);
+            }
+            return;
+        }
+        for (column, tree) in trees.clone().enumerate() {
+            self.find_leaves(tree, slots);
+            for (row, &slot) in numbers.chunks_exact_mut(trees.len()).zip(&*slots) {
+                row[column] = forest.leaf_number(tree, slot);
+            }
+        }
+    }
+
+    fn keys_by_row(&self) -> impl Iterator<Item = &[i8]> {
+        cast_slice(&self.keys).chunks(self.forest.row_len()).take(self.rows)
+    }
+
+    fn add_row_by_row(&self, trees: Range<usize>, margins: &mut [&mut [f64]]) {
+        let mut sums = vec![0.0; margins.len()];
+        for (row, keys) in self.keys_by_row().enumerate() {
             sums.iter_mut().zip(&*margins).for_each(|(sum, margins)| *sum = margins[row]);
-            self.forest.add_row_leaves(&keys, trees.clone(), &mut sums);
+            self.forest.add_row_leaves(keys, trees.clone(), &mut sums);
             margins.iter_mut().zip(&sums).for_each(|(margins, sum)| margins[row] = *sum);
         }
     }
 
     /// Sets `slots` to the slot of each row's leaf in one tree.
-    pub fn find_leaves(&mut self, tree: usize, slots: &mut [u32]) {
-        let mut near = [0; BLOCK_ROWS];
-        self.run_crown(tree, &mut near);
-        self.run_tail(tree, &near, slots);
-    }
-
-    fn run_crown(&mut self, tree: usize, near: &mut [i8; BLOCK_ROWS]) {
-        let keys = (aligned(&mut self.room), self.forest.coders.inputs, self.stride);
-        let crown = &self.forest.layout.plans[tree].crown;
-        vectorized!(simd => crown.run(simd, keys, self.rows, near));
-    }
-
-    /// Takes the rows on from their slots in the crown, which count from the tree's first.
-    fn run_tail(&mut self, tree: usize, near: &[i8], slots: &mut [u32]) {
-        let (layout, stride) = (&self.forest.layout, self.stride);
-        let (first, keys) = (layout.roots[tree] * SLOTS as u32, &*aligned(&mut self.room));
-        vectorized!({
-            for (slot, &near) in slots.iter_mut().zip(near) {
+    fn find_leaves(&mut self, tree: usize, slots: &mut [u32]) {
+        let (layout, inputs) = (&self.forest.layout, self.forest.coders.inputs);
+        let (plan, first) = (&layout.plans[tree], layout.first_slots[tree]);
+        vectorized!(simd => {
+            plan.crown.run(simd, &mut self.keys, inputs, self.rows, &mut self.near);
+            for (slot, &near) in slots.iter_mut().zip(&self.near.0) {
                 *slot = first + u32::from(near as u8);
             }
-            if layout.plans[tree].has_tail {
-                layout.twigs.walk_on(slots, &mut self.walks, |row, input| keys[input * stride + row]);
-            }
         });
+        self.walk_on(tree, |row, slot| slots[row] = slot);
     }
-}
 
-fn aligned(room: &mut [i8]) -> &mut [i8] {
-    let skip = line_start(room);
-    &mut room[skip..]
+    /// Walks the rows that go on below a tree's crown, and tells `land` each slot that one lands in.
+    fn walk_on(&mut self, tree: usize, land: impl FnMut(usize, u32)) {
+        let (layout, near) = (&self.forest.layout, &self.near);
+        let (crown, first) = (&layout.plans[tree].crown, layout.first_slots[tree]);
+        if crown.has_exits() {
+            let rows = &mut [0; BLOCK_ROWS][..self.rows];
+            let len = vectorized!(simd => crown.list_exits(simd, near, rows));
+            let start = |&row: &u16| (row as u8, first + u32::from(near.0[usize::from(row as u8)] as u8));
+            let keys = self.keys.as_slice().into();
+            layout.twigs.walk(rows[..len].iter().map(start), keys, &mut self.walks, land);
+        }
+    }
 }
 
 #[inline(always)]

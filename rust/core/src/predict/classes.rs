@@ -6,19 +6,14 @@
 
 use std::collections::HashMap;
 
-use super::BLOCK_ROWS;
-use super::layout::Gate;
-use crate::kernels::search::SearchTree;
-use crate::kernels::twigs::{Fork, KeySet};
+use crate::kernels::twigs::{BLOCK_ROWS, Column, Fork, KeySet};
 
 /// The places of values that are in no set, and of missing ones. Listed levels come after.
 const UNLISTED: usize = 0;
 const MISSING: usize = 1;
 
 pub struct Classes {
-    /// Where the values of each listed level begin…
-    levels: SearchTree,
-    /// …and, by rank among those, where they end.
+    /// Values are ranked among the beginnings of the listed levels. For each rank, where it ends.
     ends: Vec<f64>,
     inputs: usize,
     /// For each place, its input and class wherever that is not 0.
@@ -26,10 +21,10 @@ pub struct Classes {
 }
 
 impl Classes {
-    /// The coder for these `(levels, missing_left)`, and the gate of each.
+    /// The coder for these `(levels, missing_left)`, the edges to rank values among, and the fork of each.
     ///
     /// A level takes the values up to the next whole number, and level 0 those from `least_value`.
-    pub fn new(tests: &[(&[u32], bool)], first_input: usize, least_value: f64) -> (Self, Vec<Gate>) {
+    pub fn new(tests: &[(&[u32], bool)], first_input: usize, least_value: f64) -> (Self, Vec<f64>, Vec<Fork>) {
         let mut levels: Vec<u32> = tests.iter().flat_map(|test| test.0).copied().collect();
         levels.sort_unstable();
         levels.dedup();
@@ -45,23 +40,22 @@ impl Classes {
         let begin = |&level: &u32| if level == 0 { least_value } else { level.into() };
         let ends = levels.iter().map(|&level| f64::from(level) + 1.0);
         let mut classes = Self {
-            levels: SearchTree::new(&levels.iter().map(begin).collect::<Vec<_>>()),
             ends: [f64::NEG_INFINITY].into_iter().chain(ends).collect(),
             inputs: 0,
             keys: vec![Vec::new(); MISSING + 1 + levels.len()],
         };
-        let gates = classes.add_inputs(&sets, first_input);
-        (classes, numbers.into_iter().map(|number| gates[number]).collect())
+        let forks = classes.add_inputs(&sets, first_input);
+        (classes, levels.iter().map(begin).collect(), numbers.into_iter().map(|number| forks[number]).collect())
     }
 
-    fn add_inputs(&mut self, mut sets: &[Vec<usize>], first_input: usize) -> Vec<Gate> {
-        let (mut gates, mut class_of) = (Vec::new(), vec![0; self.keys.len()]);
+    fn add_inputs(&mut self, mut sets: &[Vec<usize>], first_input: usize) -> Vec<Fork> {
+        let (mut forks, mut class_of) = (Vec::new(), vec![0; self.keys.len()]);
         while !sets.is_empty() {
             let served;
             (served, sets) = sets.split_at(refine(sets, &mut class_of));
-            let fork = Fork::new(first_input + self.inputs, i8::MAX);
+            let fork = Fork { input: (first_input + self.inputs) as u32, ..Fork::IDLE };
             let rights = |set: &Vec<usize>| KeySet::all_but(set.iter().map(|&p| class_of[p]));
-            gates.extend(served.iter().map(|set| (fork, rights(set))));
+            forks.extend(served.iter().map(|set| Fork { set: rights(set), ..fork }));
             for &place in served.iter().flatten() {
                 if let class @ 1.. = std::mem::take(&mut class_of[place]) {
                     self.keys[place].push((self.inputs as u32, class as i8));
@@ -69,7 +63,7 @@ impl Classes {
             }
             self.inputs += 1;
         }
-        gates
+        forks
     }
 
     pub fn inputs(&self) -> usize {
@@ -77,18 +71,17 @@ impl Classes {
     }
 
     /// Writes a value's key for each input, `stride` apart.
-    pub fn encode_one(&self, value: f64, keys: &mut [i8], stride: usize) {
+    pub fn encode_one(&self, value: f64, rank: u32, keys: &mut [i8], stride: usize) {
         (0..self.inputs).for_each(|input| keys[input * stride] = 0);
-        self.scatter(value, self.levels.rank(value), keys, stride);
+        self.scatter(value, rank, keys, stride);
     }
 
-    /// Writes a block's keys for each input, `stride` apart.
-    pub fn encode(&self, values: &[f64], keys: &mut [i8], stride: usize) {
-        let ranks = &mut [0; BLOCK_ROWS][..values.len()];
-        self.levels.ranks(values, ranks);
-        keys[..self.inputs * stride].fill(0);
-        for (row, (&value, &rank)) in values.iter().zip(&*ranks).enumerate() {
-            self.scatter(value, rank, &mut keys[row..], stride);
+    /// Writes a block's keys for each input.
+    pub fn encode(&self, values: &[f64], ranks: &[u32], keys: &mut [Column]) {
+        let keys = bytemuck::cast_slice_mut(&mut keys[..self.inputs]);
+        keys.fill(0);
+        for (row, (&value, &rank)) in values.iter().zip(ranks).enumerate() {
+            self.scatter(value, rank, &mut keys[row..], BLOCK_ROWS);
         }
     }
 

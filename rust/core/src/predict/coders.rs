@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::classes::Classes;
-use super::layout::Gate;
 use super::ranks::Ranks;
-use crate::kernels::twigs::{Fork, KeySet};
+use crate::kernels::search::SearchTree;
+use crate::kernels::twigs::{BLOCK_ROWS, Column, Fork};
+use crate::kernels::vectorized;
 use crate::model::{Kind, Reading, Test};
 use crate::{Schema, Tree};
 
@@ -19,6 +20,8 @@ enum Method {
 pub struct Coder {
     pub feature: usize,
     pub reading: Reading,
+    /// Values are first ranked among these.
+    edges: SearchTree,
     first_input: usize,
     method: Method,
 }
@@ -27,19 +30,25 @@ impl Coder {
     /// Writes a value's keys among those of all inputs, which are `stride` apart.
     #[inline(always)]
     pub fn encode_one(&self, value: f64, keys: &mut [i8], stride: usize) {
+        self.write_one(value, vectorized!(simd => self.edges.rank(simd, value)), keys, stride);
+    }
+
+    #[inline(always)]
+    fn write_one(&self, value: f64, rank: u32, keys: &mut [i8], stride: usize) {
         let keys = &mut keys[self.first_input * stride..];
         match &self.method {
-            Method::Ranks(ranks) => ranks.encode_one(value, keys, stride),
-            Method::Classes(classes) => classes.encode_one(value, keys, stride),
+            Method::Ranks(windows) => windows.encode_one(value, rank, keys, stride),
+            Method::Classes(classes) => classes.encode_one(value, rank, keys, stride),
         }
     }
 
     /// [`Self::encode_one`] for a block of rows.
-    pub fn encode(&self, values: &[f64], keys: &mut [i8], stride: usize) {
-        let keys = &mut keys[self.first_input * stride..];
+    pub fn encode(&self, values: &[f64], keys: &mut [Column]) {
+        let (keys, ranks) = (&mut keys[self.first_input..], &mut [0; BLOCK_ROWS][..values.len()]);
+        self.edges.ranks(values, ranks);
         match &self.method {
-            Method::Ranks(ranks) => ranks.encode(values, keys, stride),
-            Method::Classes(classes) => classes.encode(values, keys, stride),
+            Method::Ranks(windows) => windows.encode(values, ranks, keys),
+            Method::Classes(classes) => classes.encode(values, ranks, keys),
         }
     }
 }
@@ -64,11 +73,11 @@ pub struct Coders {
 }
 
 impl Coders {
-    /// The coders, and a gate for each node of each tree.
-    pub fn new(trees: &[Arc<Tree>], schema: &Schema) -> (Self, Vec<Gate>) {
-        let (mut thresholds, mut sets, mut gates) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    /// The coders, and a fork for each node of each tree.
+    pub fn new(trees: &[Arc<Tree>], schema: &Schema) -> (Self, Vec<Fork>) {
+        let (mut thresholds, mut sets, mut forks) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (number, node) in trees.iter().flat_map(|tree| tree.nodes()).enumerate() {
-            gates.push((Fork::IDLE, KeySet::default()));
+            forks.push(Fork::IDLE);
             let Kind::Branch { rule, .. } = &node.kind else { continue };
             match &rule.test {
                 Test::Below(t) => note(&mut thresholds, rule.feature, (*t, rule.missing_left), number),
@@ -76,28 +85,45 @@ impl Coders {
             }
         }
         let mut coders = Self { list: Vec::new(), inputs: 0, has_sets: !sets.is_empty() };
-        let mut place = |nodes: Vec<usize>, found: Vec<Gate>| {
-            nodes.into_iter().zip(found).for_each(|(node, gate)| gates[node] = gate);
+        let mut place = |nodes: Vec<usize>, found: Vec<Fork>| {
+            nodes.into_iter().zip(found).for_each(|(node, fork)| forks[node] = fork);
         };
         for (feature, Uses { tests, nodes }) in thresholds {
-            let (ranks, found) = Ranks::new(&tests, coders.inputs);
+            let (ranks, edges, found) = Ranks::new(&tests, coders.inputs);
             place(nodes, found);
-            coders.push(feature, schema, ranks.inputs(), Method::Ranks(ranks));
+            coders.push(feature, schema, &edges, ranks.inputs(), Method::Ranks(ranks));
         }
         for (feature, Uses { tests, nodes }) in sets {
-            let (classes, found) = Classes::new(&tests, coders.inputs, schema.least_code());
+            let (classes, edges, found) = Classes::new(&tests, coders.inputs, schema.least_code());
             place(nodes, found);
-            coders.push(feature, schema, classes.inputs(), Method::Classes(classes));
+            coders.push(feature, schema, &edges, classes.inputs(), Method::Classes(classes));
         }
         coders.list.sort_by_key(|coder| coder.feature);
         coders.inputs = coders.inputs.max(1); // idle forks read the first
-        (coders, gates)
+        (coders, forks)
     }
 
-    fn push(&mut self, feature: usize, schema: &Schema, inputs: usize, method: Method) {
+    fn push(&mut self, feature: usize, schema: &Schema, edges: &[f64], inputs: usize, method: Method) {
         let reading = schema.reading(feature);
-        self.list.push(Coder { feature, reading, first_input: self.inputs, method });
+        self.list.push(Coder { feature, reading, edges: SearchTree::new(edges), first_input: self.inputs, method });
         self.inputs += inputs;
+    }
+
+    /// Writes the keys of a row that has a value for every feature.
+    pub fn encode_row(&self, row: &[f64], keys: &mut [i8]) {
+        // In a loop of their own, many searches are under way at once.
+        vectorized!(simd => for coders in self.list.chunks(32) {
+            let (mut values, mut ranks) = ([0.0; 32], [0; 32]);
+            for (value, coder) in values.iter_mut().zip(coders) {
+                *value = coder.reading.apply(row[coder.feature]);
+            }
+            for ((rank, &value), coder) in ranks.iter_mut().zip(&values).zip(coders) {
+                *rank = coder.edges.rank(simd, value);
+            }
+            for ((&rank, &value), coder) in ranks.iter().zip(&values).zip(coders) {
+                coder.write_one(value, rank, keys, 1);
+            }
+        });
     }
 
     /// The coders that read a feature.

@@ -4,127 +4,142 @@ use std::collections::BinaryHeap;
 
 use crate::Tree;
 use crate::kernels::crown::Crown;
-use crate::kernels::twigs::{Fork, KeySet, SLOTS, Twig, Twigs};
+use crate::kernels::stand::Stand;
+use crate::kernels::twigs::{Fork, SLOTS, Twigs};
 use crate::model::Kind;
 
-/// Walking a row through a twig costs about as much as this many twigs of a crown do…
-const CROWN_TWIGS_PER_STEP: f64 = 32.0;
-/// …and having any rows to walk, as much as this many.
-const CROWN_TWIGS_PER_WALK: f64 = 12.0;
+/// A twig that fewer of the rows get to is cheaper to walk than to have in the crown.
+const LEAST_CROWN_SHARE: f64 = 0.008;
 
-/// What a branch's rule comes to: a fork, and more keys that go right.
-pub type Gate = (Fork, KeySet);
-
-/// Trees laid out for the kernels.
-#[derive(Default)]
+/// Trees laid out for the kernels. The first slots are doors: slot `i` leads to the root of tree `i`.
 pub struct Layout {
     pub twigs: Twigs,
     /// The node in each slot.
     pub nodes: Vec<u32>,
-    /// The first value of the leaf in each slot.
+    /// The first value of the leaf in each slot; else −0, which adds nothing to any number.
     pub values: Vec<f64>,
-    /// Each tree's first twig.
-    pub roots: Vec<u32>,
+    pub first_slots: Vec<u32>,
     pub plans: Vec<Plan>,
+    /// Each with whether any tree goes on below it. `None` if a stand cannot run these trees.
+    pub stands: Option<Vec<(Stand, bool)>>,
+    inputs: usize,
 }
 
-/// How one tree is run.
+/// How one tree is run on a block.
 pub struct Plan {
     pub crown: Crown,
-    /// Whether some twigs are not in the crown.
-    pub has_tail: bool,
-    /// Whether some paths have more than two twigs.
-    pub is_deep: bool,
     /// The output that it adds to; `None` if its leaves have a value for each.
     pub output: Option<usize>,
 }
 
-/// A branch that is waiting to start a twig. The greatest goes first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// A node that starts a twig. The greatest goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Bud {
     /// The twigs right below the root come first, as a stand needs them to.
     is_below_root: bool,
     /// The bits of the share of the rows that get here.
     share: u64,
     node: usize,
-    slot: usize,
+    /// The slot that leads here, counted from the tree's first.
+    entry: usize,
 }
 
 impl Layout {
-    /// Adds a tree, given the gate of each of its nodes. There are `inputs` in all.
-    pub fn push(&mut self, tree: &Tree, gates: &[Gate], inputs: usize, has_sets: bool) {
-        let root = self.twigs.twigs.len();
-        // A short first twig leaves the many at the bottom full.
-        let idle_levels = (3 - tree.depth() % 3) % 3;
-        let mut buds = BinaryHeap::new();
-        let mut cut = vec![(0, 1.0, self.add_twig(tree, gates, 0, idle_levels, &mut buds))];
-        let mut is_deep = false;
-        while let Some(Bud { is_below_root, share, node, slot }) = buds.pop() {
-            is_deep |= !is_below_root;
-            self.twigs.twigs[slot / SLOTS].next[slot % SLOTS] = self.twigs.twigs.len() as u32;
-            let sets = self.add_twig(tree, gates, node, 0, &mut buds);
-            cut.push((slot - root * SLOTS, f64::from_bits(share), sets));
-        }
-
-        let mut crown = Crown::default();
-        let size = crown_size(&cut.iter().map(|&(_, share, _)| share).collect::<Vec<_>>());
-        for ((entry, _, sets), twig) in cut.iter().zip(&self.twigs.twigs[root..]).take(size) {
-            crown.push(*entry as u8, &twig.forks, sets, inputs);
-        }
-        self.roots.push(root as u32);
-        let output = (tree.width() == 1).then(|| tree.output());
-        self.plans.push(Plan { crown, has_tail: size < cut.len(), is_deep, output });
-        if has_sets {
-            self.twigs.sets.extend(cut.into_iter().map(|(.., sets)| sets));
+    /// An empty layout, for so many trees.
+    pub fn new(trees: usize, inputs: usize, has_sets: bool) -> Self {
+        let mut twigs = Twigs::new(inputs, has_sets);
+        (0..trees.div_ceil(SLOTS)).for_each(|_| twigs.push(None, &[Fork::IDLE; SLOTS]));
+        let doors = twigs.slots();
+        Self {
+            twigs,
+            nodes: vec![0; doors],
+            values: vec![0.0; doors],
+            first_slots: Vec::new(),
+            plans: Vec::new(),
+            stands: (!has_sets && inputs <= Stand::MOST_INPUTS).then(Vec::new),
+            inputs,
         }
     }
 
-    /// Adds the twig that starts at `top`, and returns its sets.
-    fn add_twig(
-        &mut self,
-        tree: &Tree,
-        gates: &[Gate],
-        top: usize,
-        idle_levels: usize,
-        buds: &mut BinaryHeap<Bud>,
-    ) -> [KeySet; SLOTS] {
-        let (mut forks, mut sets) = ([Fork::IDLE; SLOTS], [KeySet::default(); SLOTS]);
-        // The node at each fork, and then in each slot, if any row can get there.
-        let mut places = [None; 2 * SLOTS];
-        places[1 << idle_levels] = Some(top);
-        for fork in 1..SLOTS {
-            let Some(node) = places[fork] else { continue };
-            places[2 * fork] = Some(node);
-            if let Kind::Branch { left, .. } = tree.nodes()[node].kind {
-                (forks[fork], sets[fork]) = gates[node];
-                places[2 * fork..][..2].copy_from_slice(&[left, left + 1].map(|n| Some(n as usize)));
-            }
-        }
-        for &place in &places[SLOTS..] {
-            let (slot, mut value) = (self.nodes.len(), 0.0);
-            match place.map(|node| (node, &tree.nodes()[node].kind)) {
-                Some((_, Kind::Leaf { values })) => value = values[0],
-                Some((node, Kind::Branch { .. })) => {
+    /// Adds a tree, given the fork of each of its nodes.
+    pub fn push(&mut self, tree: &Tree, forks: &[Fork]) {
+        let first_slot = self.twigs.slots();
+        let root = Bud { is_below_root: false, share: 1f64.to_bits(), node: 0, entry: 0 };
+        let (mut waiting, mut buds, mut top) = (BinaryHeap::from([root]), Vec::new(), Vec::new());
+        while let Some(bud) = waiting.pop() {
+            let (twig, landings) = cut_twig(tree, forks, bud.node);
+            let entry = if bud.node > 0 { first_slot + bud.entry } else { self.plans.len() };
+            self.twigs.push(Some(entry), &twig);
+            for (landing, entry) in landings.into_iter().zip(buds.len() * SLOTS..) {
+                let node = landing.unwrap_or(0);
+                let value = tree.nodes()[node].values().first();
+                if landing.is_some() && value.is_none() {
                     let share = (tree.nodes()[node].cover / tree.cover()).abs().min(1.0).to_bits();
-                    buds.push(Bud { is_below_root: top == 0, share, node, slot });
+                    waiting.push(Bud { is_below_root: bud.node == 0, share, node, entry });
                 }
-                None => {}
+                self.nodes.push(node as u32);
+                self.values.push(value.copied().unwrap_or(-0.0));
             }
-            self.nodes.push(place.unwrap_or(0) as u32);
-            self.values.push(value);
+            buds.push(bud);
+            top.extend((top.len() < Crown::MOST_TWIGS).then_some(twig));
         }
-        self.twigs.twigs.push(Twig { forks, next: [0; SLOTS] });
-        sets
+        self.add_to_stand(&buds, &top);
+        let (crown, output) = (self.crown(&buds, top), (tree.width() == 1).then(|| tree.output()));
+        self.first_slots.push(first_slot as u32);
+        self.plans.push(Plan { crown, output });
+    }
+
+    fn crown(&self, buds: &[Bud], twigs: Vec<[Fork; SLOTS]>) -> Crown {
+        let is_busy = |bud: &Bud| f64::from_bits(bud.share) >= LEAST_CROWN_SHARE;
+        let busy = buds.iter().rposition(is_busy).map_or(1, |last| last + 1);
+        // Having any rows to walk costs as much as a few twigs.
+        let size = if buds.len() <= busy + 8 { buds.len() } else { busy };
+        let mut crown = Crown::default();
+        for (bud, twig) in buds.iter().zip(twigs).take(size) {
+            crown.push(bud.entry as u8, twig, self.inputs);
+        }
+        let slots = crown.twigs() * SLOTS;
+        let exits = buds[crown.twigs()..].iter().filter(|bud| bud.entry < slots);
+        exits.for_each(|bud| crown.add_exit(bud.entry as u8));
+        crown
+    }
+
+    /// Pads the lists, so that a whole crown or stand can read them.
+    pub fn pad(&mut self) {
+        self.values.extend([0.0; Crown::MOST_TWIGS * SLOTS]);
+        self.first_slots.extend([0; Stand::TREES]);
+    }
+
+    /// The value in each slot that a tree's crown could have, so that any byte can index them.
+    pub fn crown_values(&self, tree: usize) -> &[f64; Crown::MOST_TWIGS * SLOTS] {
+        self.values[self.first_slots[tree] as usize..].first_chunk().expect("they are padded")
+    }
+
+    fn add_to_stand(&mut self, buds: &[Bud], twigs: &[[Fork; SLOTS]]) {
+        let (Some(stands), number) = (&mut self.stands, self.plans.len()) else { return };
+        stands.resize_with(number / Stand::TREES + 1, || (Stand::new(), false));
+        let (stand, goes_on) = &mut stands[number / Stand::TREES];
+        let count = 1 + buds.iter().filter(|bud| bud.is_below_root).count();
+        for (twig, (bud, forks)) in buds.iter().zip(twigs).take(count).enumerate() {
+            stand.set(number % Stand::TREES, twig, bud.entry, forks);
+        }
+        *goes_on |= count < buds.len();
     }
 }
 
-/// How many twigs, which get these shares of the rows, make the cheapest crown.
-fn crown_size(shares: &[f64]) -> usize {
-    let mut tail: f64 = shares.iter().sum();
-    let costs = shares.iter().zip(1..=Crown::MOST_TWIGS).map(|(share, size)| {
-        tail -= share;
-        let walks = CROWN_TWIGS_PER_WALK + CROWN_TWIGS_PER_STEP * tail;
-        (size as f64 + if size < shares.len() { walks } else { 0.0 }, size)
-    });
-    costs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1, |(_, size)| size)
+/// The forks of the twig that starts at `top`, and the node in each slot that a row can land in.
+fn cut_twig(tree: &Tree, forks: &[Fork], top: usize) -> ([Fork; SLOTS], [Option<usize>; SLOTS]) {
+    // A short first twig leaves the many at the bottom full.
+    let idle_levels = if top == 0 { (3 - tree.depth() % 3) % 3 } else { 0 };
+    let (mut twig, mut nodes) = ([Fork::IDLE; SLOTS], [None; 2 * SLOTS]);
+    nodes[(2 << idle_levels) - 1] = Some(top);
+    for fork in 1..SLOTS {
+        let Some(node) = nodes[fork] else { continue };
+        nodes[2 * fork + 1] = Some(node);
+        if let Kind::Branch { left, .. } = tree.nodes()[node].kind {
+            twig[fork] = forks[node];
+            (nodes[2 * fork], nodes[2 * fork + 1]) = (Some(left as usize), Some(left as usize + 1));
+        }
+    }
+    (twig, std::array::from_fn(|slot| nodes[SLOTS + slot]))
 }

@@ -20,11 +20,13 @@ use ndarray::ArrayView2;
 use crate::error::ensure;
 use crate::gradient::Machine;
 use crate::kernels::memory::zeroed_matrix;
-use crate::kernels::twigs::MOST_WALKS;
+use crate::kernels::twigs::BLOCK_ROWS;
 use crate::pool::Few;
 use crate::{Matrix, Model, Result, Threads};
 
-const BLOCK_ROWS: usize = MOST_WALKS;
+/// A task's keys and margins take at most this many columns, half of a small L2 cache.
+const TASK_COLUMNS: usize = 1024;
+const TREES_AT_ONCE: usize = 8;
 
 /// The scale that scores are given on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,13 +83,15 @@ impl Scorer<'_> {
     ) -> Result<Vec<f64>> {
         let (model, rows, width) = (self.model, matrix.rows(), self.width(scale));
         self.check_offsets(rows, offsets.as_ref().map(ArrayView2::dim))?;
-        let (mut scores, step) = (zeroed_matrix(rows, width)?, self.forest.block_rows(rows));
+        let (mut scores, step) = (zeroed_matrix(rows, width)?, self.task_rows(rows, threads));
         let start = || {
             let link = Machine::new(&model.link, model.outputs(), rows)?;
-            Ok((self.block(matrix)?, zeroed_matrix::<f64>(step, model.outputs())?, link))
+            let blocks = (0..step.div_ceil(BLOCK_ROWS)).map(|_| self.block(matrix));
+            let room = zeroed_matrix::<f64>(step, model.outputs())?;
+            Ok((blocks.collect::<Result<Vec<_>>>()?, room, link))
         };
-        let blocks = scores.chunks_mut(step * width).zip((0..rows).step_by(step));
-        threads.fold(self.work(rows), blocks, start, |(block, room, link), (scores, first)| {
+        let tasks = scores.chunks_mut(step * width).zip((0..rows).step_by(step));
+        threads.fold(self.work(rows), tasks, start, |(blocks, room, link), (scores, first)| {
             let len = scores.len() / width;
             let mut margins: Few<_> = room.chunks_mut(len).take(model.outputs()).collect();
             for (output, margins) in margins.iter_mut().enumerate() {
@@ -96,8 +100,7 @@ impl Scorer<'_> {
                     margins.iter_mut().zip(first..).for_each(|(m, r)| *m += offsets[[r, output]]);
                 }
             }
-            block.load(first..first + len);
-            block.add_leaves(self.trees.clone(), &mut margins);
+            self.add_leaves(blocks, first..first + len, &mut margins);
             self.finish(margins, (scale == Scale::Response).then_some(link), scores);
             Ok(())
         })?;
@@ -124,18 +127,12 @@ impl Scorer<'_> {
     /// The number of each row's leaf in each tree, row by row.
     pub fn leaves(&self, matrix: &Matrix, threads: &Threads) -> Result<Vec<i32>> {
         let (rows, width) = (matrix.rows(), self.trees());
-        let (mut leaves, step) = (zeroed_matrix(rows, width)?, self.forest.block_rows(rows));
-        let blocks = leaves.chunks_mut(step * width.max(1)).zip((0..rows).step_by(step));
+        let mut leaves = zeroed_matrix(rows, width)?;
+        let blocks = leaves.chunks_mut(BLOCK_ROWS * width.max(1)).zip((0..).step_by(BLOCK_ROWS));
         let start = || self.block(matrix);
         threads.fold(2 * self.work(rows), blocks, start, |block, (leaves, first)| {
-            let slots = &mut [0; BLOCK_ROWS][..leaves.len() / width];
-            block.load(first..first + slots.len());
-            for (column, tree) in self.trees.clone().enumerate() {
-                block.find_leaves(tree, slots);
-                for (row, &slot) in leaves.chunks_exact_mut(width).zip(&*slots) {
-                    row[column] = self.forest.leaf_number(tree, slot);
-                }
-            }
+            block.load(first..first + leaves.len() / width);
+            block.number_leaves(self.trees.clone(), leaves);
             Ok(())
         })?;
         Ok(leaves)
@@ -144,11 +141,31 @@ impl Scorer<'_> {
     /// The number of one row's leaf in each tree.
     pub fn row_leaves(&self, row: &[f64]) -> Result<Vec<i32>> {
         self.check_row(row)?;
-        let (forest, mut leaves) = (self.forest, Vec::with_capacity(self.trees()));
-        forest.find_row_leaves(&forest.row_keys(row), self.trees.clone(), |first, slots| {
-            leaves.extend((first..).zip(slots).map(|(tree, &slot)| forest.leaf_number(tree, slot)));
-        });
+        let mut leaves = vec![0; self.trees()];
+        self.forest.number_row_leaves(&self.forest.row_keys(row), self.trees.clone(), &mut leaves);
         Ok(leaves)
+    }
+
+    /// How many rows a thread takes at a time.
+    fn task_rows(&self, rows: usize, threads: &Threads) -> usize {
+        let fitting = TASK_COLUMNS / (self.forest.coders.inputs + 8 * self.model.outputs());
+        let blocks = fitting.min(rows.div_ceil(BLOCK_ROWS * threads.limit())).clamp(1, 8);
+        (blocks * BLOCK_ROWS).min(rows).max(1)
+    }
+
+    /// Takes the blocks through a few trees at a time, which then stay in the cache for them all.
+    fn add_leaves(&self, blocks: &mut [Block], rows: Range<usize>, margins: &mut [&mut [f64]]) {
+        let blocks = &mut blocks[..rows.len().div_ceil(BLOCK_ROWS)];
+        for (block, first) in blocks.iter_mut().zip(rows.clone().step_by(BLOCK_ROWS)) {
+            block.load(first..rows.end.min(first + BLOCK_ROWS));
+        }
+        let step = if blocks.len() > 1 { TREES_AT_ONCE } else { usize::MAX };
+        for first in self.trees.clone().step_by(step) {
+            let trees = first..self.trees.end.min(first.saturating_add(step));
+            for (block, skip) in blocks.iter_mut().zip((0..).step_by(BLOCK_ROWS)) {
+                block.add_leaves(trees.clone(), margins, skip);
+            }
+        }
     }
 
     /// Writes margins, a slice for each output, as rows of scores: through the link, if given.

@@ -3,11 +3,8 @@
 //! A byte tells apart 255 thresholds, so a feature with more has an input for each window of them.
 //! Missing values get the least key or the greatest, in separate inputs.
 
-use super::layout::Gate;
-use super::BLOCK_ROWS;
 use crate::data::{from_order_key, order_key};
-use crate::kernels::search::SearchTree;
-use crate::kernels::twigs::{Fork, KeySet};
+use crate::kernels::twigs::{Column, Fork};
 use crate::kernels::vectorized;
 
 const WINDOW: usize = 255;
@@ -27,17 +24,16 @@ impl Window {
 }
 
 pub struct Ranks {
-    thresholds: SearchTree,
     windows: Vec<Window>,
 }
 
 impl Ranks {
-    /// The coder for these `(threshold, missing_left)`, and the gate of each.
-    pub fn new(tests: &[(f64, bool)], first_input: usize) -> (Self, Vec<Gate>) {
+    /// The coder for these `(threshold, missing_left)`, the edges to rank values among, and the fork of each.
+    pub fn new(tests: &[(f64, bool)], first_input: usize) -> (Self, Vec<f64>, Vec<Fork>) {
         let mut order: Vec<_> = tests.iter().zip(0..).map(|(t, i)| (order_key(t.0), i)).collect();
         order.sort_unstable_by_key(|&(key, _)| key);
         let (mut thresholds, mut windows) = (Vec::new(), Vec::new());
-        let mut gates = vec![(Fork::IDLE, KeySet::default()); tests.len()];
+        let mut forks = vec![Fork::IDLE; tests.len()];
         let mut inputs = [None; 2];
         for (rank, equals) in order.chunk_by(|a, b| a.0 == b.0).enumerate() {
             thresholds.push(from_order_key(equals[0].0));
@@ -51,10 +47,10 @@ impl Ranks {
                     windows.push(window);
                     first_input + windows.len() - 1
                 });
-                gates[test].0 = Fork::new(input, window.key(rank as i32));
+                forks[test] = Fork { input: input as u32, limit: window.key(rank as i32 + 1), ..Fork::IDLE };
             }
         }
-        (Self { thresholds: SearchTree::new(&thresholds), windows }, gates)
+        (Self { windows }, thresholds, forks)
     }
 
     pub fn inputs(&self) -> usize {
@@ -63,22 +59,20 @@ impl Ranks {
 
     /// Writes a value's key for each input, `stride` apart.
     #[inline(always)]
-    pub fn encode_one(&self, value: f64, keys: &mut [i8], stride: usize) {
-        let rank = self.thresholds.rank(value) as i32;
+    pub fn encode_one(&self, value: f64, rank: u32, keys: &mut [i8], stride: usize) {
+        let rank = rank as i32;
         for (input, window) in self.windows.iter().enumerate() {
             let rank = if window.missing_left { rank } else { missing_last(rank, value) };
             keys[input * stride] = window.key(rank);
         }
     }
 
-    /// Writes a block's keys for each input, `stride` apart.
-    pub fn encode(&self, values: &[f64], keys: &mut [i8], stride: usize) {
-        let ranks = &mut [0; BLOCK_ROWS][..values.len()];
-        self.thresholds.ranks(values, ranks);
+    /// Writes a block's keys for each input.
+    pub fn encode(&self, values: &[f64], ranks: &mut [u32], keys: &mut [Column]) {
         vectorized!(for missing_left in [true, false] {
-            let inputs = self.windows.iter().zip(keys.chunks_mut(stride));
+            let inputs = self.windows.iter().zip(&mut *keys);
             for (window, keys) in inputs.filter(|(w, _)| w.missing_left == missing_left) {
-                for (key, &rank) in keys.iter_mut().zip(&*ranks) {
+                for (key, &rank) in keys.0.iter_mut().zip(&*ranks) {
                     *key = window.key(rank as i32);
                 }
             }
@@ -93,5 +87,5 @@ impl Ranks {
 
 #[inline(always)]
 fn missing_last(rank: i32, value: f64) -> i32 {
-    if value.is_nan() { i32::MAX } else { rank }
+    if value.is_nan() { 1 << 30 } else { rank }
 }
