@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ACTIVE := VIRTUAL_ENV="$(abspath $(VENV))" PATH="$(abspath $(BIN)):$$PATH"
 
-.PHONY: demo test lint format bench build
+.PHONY: demo test lint format bench fuzz build
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -30,6 +30,12 @@ bench: build $(VENV)/has-bench
 
 build: $(VENV)/has-build
 	$(ACTIVE) maturin develop --release --locked
+
+# Needs nightly Rust, cargo-fuzz and a C++ compiler. SEEDS are folders of more model files.
+fuzz:
+	mkdir -p target/corpus
+	cargo +nightly fuzz run --fuzz-dir rust/fuzz --features fuzzer load \
+		target/corpus tests/foreign $(wildcard tests/released/*) $(SEEDS) -- -max_total_time=300 -timeout=5
 
 # Installs one of pyproject.toml's dependency groups.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python

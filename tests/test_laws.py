@@ -13,6 +13,7 @@ from hypothesis.extra import numpy as hnp
 from strategies import ANY_SIZE, LARGE, all_params, make_problem, methods, problems
 
 import hedgerow as hr
+from hedgerow.params import DECLARED
 
 
 def fit_problem(problem, X=None, **params):
@@ -187,7 +188,7 @@ junk = st.recursive(
 
 
 class TestNothingKillsTheInterpreter:
-    @given(st.sampled_from(["X", "y", "weights", *hr.params.DECLARED, "eval_set"]), junk)
+    @given(st.sampled_from(["X", "y", "weights", *DECLARED, "eval_set"]), junk)
     def test_any_argument(self, name, value):
         arguments = {"X": [[1.0], [2.0], [3.0]], "y": [0, 1, 1], "n_estimators": 2}
         if name == "n_estimators" and isinstance(value, int):

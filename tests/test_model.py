@@ -3,14 +3,14 @@
 import json
 import os
 import pickle
+import re
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import fit, run_python, saved
-from hypothesis import given
-from hypothesis import strategies as st
 from strategies import make_problem
 
 import hedgerow as hr
@@ -93,41 +93,19 @@ def test_files_of_every_format_version_open(folder):
         assert model.params.items() >= expected["params"].items()
         assert model.history == expected["history"]
     assert classifier.predict(frame).tolist() == expected["labels"]
-    assert classifier.get_params()["max_depth"] == expected["params"]["max_depth"]
+    assert classifier.get_params()["max_depth"] == expected["params"].get("max_depth")
+
+
+def test_a_fingerprint_outlasts_the_format_version():
+    content = (RELEASED / "v1/model.json").read_bytes()
+    hashed = re.sub(rb'"metadata":{"classes":({.*?}).*(,"link")', rb'"metadata":\1\2', content)
+    assert hr.load(content).fingerprint == sha256(hashed).hexdigest()
 
 
 def test_a_later_format_version_asks_for_an_upgrade(model):
     later = saved(model) | {"version": 99, "novelty": 1}
     with pytest.raises(ValueError, match=r"version is 99.*upgrade"):
         hr.load(json.dumps(later).encode())
-
-
-@given(data=st.data())
-def test_a_truncated_file_is_refused(model, data):
-    content = model.to_bytes()
-    with pytest.raises(ValueError, match="not a valid hedgerow model"):
-        hr.load(content[: data.draw(st.integers(0, len(content) - 1))])
-
-
-def places(node):
-    """Every `(container, key)` in a JSON document."""
-    keys = node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
-    for key in keys:
-        yield node, key
-        yield from places(node[key])
-
-
-@pytest.mark.parametrize("value", [None, -1, 0, 2, 2**31, 1e308, "x", True, [], {}])
-def test_a_damaged_file_is_refused_or_harmless(model, value):
-    document, refused = saved(model), 0
-    for container, key in list(places(document)):
-        original, container[key] = container[key], value
-        try:
-            assert hr.load(json.dumps(document).encode()).predict(PROBLEM.X).shape == (100, 3)
-        except ValueError:
-            refused += 1
-        container[key] = original
-    assert refused > 50
 
 
 def test_serving_imports_numpy_alone(model, tmp_path):

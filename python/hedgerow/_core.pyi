@@ -1,6 +1,5 @@
 """The Rust engine. Settings, schemas and formulas cross as JSON."""
 
-from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any, Literal, Self, TypeAlias, final
 
@@ -129,9 +128,7 @@ class RowScorer:
         self, row: Any, *, offset: Any = None, output: Output = "response", rounds: Rounds = None
     ) -> Any:
         """Scores one row: a dict, list, tuple or 1-D array. The result is `predict([row])[0]`."""
-    def _read_rows(
-        self, rows: list[Any], positions: Sequence[int] | None
-    ) -> NDArray[np.float64] | None: ...
+    def _read_rows(self, rows: list[Any], are_matched: bool) -> NDArray[np.float64] | None: ...
 
 def plain_time(value: date | timedelta) -> tuple[Literal["instant", "datetime", "duration"], float]:
     """Its kind and its seconds."""

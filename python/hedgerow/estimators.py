@@ -147,8 +147,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """Each row's probability of each class, in the order of `classes_`."""
         if not self._gives_probabilities():
             raise ValueError(
-                f"the objective {self._fitted().objective!r} gives margins or classes, not "
-                "probabilities; "
+                f"the objective {self._fitted().objective!r} gives margins, not probabilities; "
                 "apply your own link to model_.predict(X, output='margin')"
             )
         scores = self._scores(X, offset)

@@ -98,9 +98,7 @@ class Params:
     colsample_bytree: float | None = _param(1.0, _SHARE, "The share of features for a tree.")
     colsample_bylevel: float | None = _param(1.0, _SHARE, "The share of those for a level.")
     colsample_bynode: float | None = _param(1.0, _SHARE, "The share of those for a node.")
-    missing: float | None = _param(
-        None, marker, "A number in `X` that means missing, as NaN does."
-    )
+    missing: float | None = _param(None, marker, "A number in `X` that means missing, as NaN does.")
     categorical_features: Sequence[str | int] | None = _param(
         None,
         _features,

@@ -102,19 +102,25 @@ def _add_levels(facts: Facts, categories: Any, greatest_codes: dict[int, int]) -
         return
     if not isinstance(categories, Mapping):
         found = type(categories).__name__
-        raise TypeError(f"categories must map columns to their levels, or be 'codes'; got a {found}")
+        raise TypeError(
+            f"categories must map columns to their levels, or be 'codes'; got a {found}"
+        )
     given = {_position(column, facts): levels for column, levels in categories.items()}
     for feature, levels in given.items():
         name = facts.names[feature] if facts.names else feature
         if isinstance(levels, str | set | frozenset | Mapping):
-            raise TypeError(f"categories[{name!r}] must list the levels in the order of their codes")
+            raise TypeError(
+                f"categories[{name!r}] must list the levels in the order of their codes"
+            )
         levels = _plain_levels(levels, feature, greatest_codes) if len(levels) else []
         if (stored := facts.levels.get(feature)) and levels and stored != levels:
             raise ValueError(f"categories[{name!r}] differs from the file's levels, {stored[:10]}")
         facts.levels[feature] = levels
     if unknown := [feature for feature, levels in facts.levels.items() if levels is None]:
         names = [facts.names[feature] if facts.names else feature for feature in sorted(unknown)]
-        raise ValueError(f"categories lacks the levels of {names}; [] means that they are the codes")
+        raise ValueError(
+            f"categories lacks the levels of {names}; [] means that they are the codes"
+        )
     if len(given) < facts.unplaced_levels:
         raise ValueError(
             f"categories has {len(given)} columns, but the model was trained on "

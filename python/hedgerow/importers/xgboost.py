@@ -50,7 +50,7 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
     outputs, objective = max(1, *counts), learner["objective"]["name"]
     if objective not in _LINKS:
         raise ValueError(f"its objective, {objective!r}, is not known")
-    link = _same if objective == "reg:quantileerror" and version < (3, 3) else _LINKS[objective]
+    link = _same if objective == "reg:quantileerror" and version < (3, 4) else _LINKS[objective]
     coded |= {feature for feature, kind in enumerate(learner["feature_types"]) if kind == "c"}
     stored = file["cats"]["enc"] if file["cats"] else []
     # Before 2.0, the scikit-learn estimators saved their settings here.

@@ -1,6 +1,7 @@
 """The levels of a category: finding them in training, and looking values up among them."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from .schema import Column, Schema, markers, single
 
 
 def present_values(
-    coded: Coded, kept: NDArray[np.uint32] | None
+    coded: Coded, kept: NDArray[np.uint32] | None, is_wanted: NDArray[np.bool_] | None = None
 ) -> Iterator[tuple[int, ValueKind, Any]]:
-    """The position, kind and plain value of each level that occurs and is not missing."""
-    for position in coded.used(kept).tolist():
+    """The position, kind and plain value of each wanted level that occurs and is not missing."""
+    if is_wanted is not None and not is_wanted.any():
+        return
+    used = coded.used(kept)
+    for position in (used if is_wanted is None else used[is_wanted[used]]).tolist():
         if found := coded.plain_level(position):
             yield position, *found
 
@@ -35,7 +39,9 @@ def look_up(
     positions, is_single = column.level_positions, column.precision == "float32"
     is_text = bool(column.levels) and isinstance(column.levels[0], str)
     found = np.full(len(coded.levels) + 1, np.nan, np.float32 if len(positions) < 2**24 else None)
-    for position, kind, value in present_values(coded, kept):
+    if is_text:  # most levels are found as they are
+        found[:-1] = list(map(positions.get, coded.levels, repeat(np.nan)))
+    for position, kind, value in present_values(coded, kept, np.isnan(found[:-1])):
         level = (
             _level(value, coded.is_single, is_single, schema.missing) if kind == "number" else value
         )
@@ -50,7 +56,7 @@ def look_up(
             found[position] = positions[level]
         elif schema.on_unknown == "error":
             raise ValueError(f"it holds {coded.levels[position]!r}, a level not seen in training")
-    return np.asarray(found[coded.codes])
+    return found.take(coded.codes)
 
 
 def _level(number: float, was_single: bool, is_single: bool, missing: float | None) -> float | None:

@@ -52,7 +52,10 @@ class Table:
 
 
 def to_names(labels: Iterable[Any]) -> list[Name]:
-    names = [int(label) if isinstance(label, Integral) else str(label) for label in labels]
+    names = [
+        label if type(label) is str else int(label) if isinstance(label, Integral) else str(label)
+        for label in labels
+    ]
     if len(set(names)) < len(names):
         raise ValueError(
             f"X has more than one column named {Counter(names).most_common(1)[0][0]!r}"

@@ -4,7 +4,9 @@ use foldhash::HashMap;
 use hedgerow::{Column, ColumnKind, OnUnknown, Schema};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDate, PyDateTime, PyDelta, PyFloat, PyInt, PyString, PyType, PyTzInfo};
+use pyo3::types::{
+    PyBool, PyDate, PyDateTime, PyDelta, PyFloat, PyInt, PyString, PyType, PyTzInfo,
+};
 
 /// A float this large may not be the integer that it was meant to be.
 const LEAST_INEXACT: f64 = (1 << 24) as f64;
@@ -44,7 +46,11 @@ impl Field {
         Self::Level(Box::new(Levels {
             texts: numbered().filter_map(|(level, i)| Some((level.as_str()?.into(), i))).collect(),
             integers: numbered().filter_map(|(level, i)| Some((level.as_i64()?, i))).collect(),
-            takes_codes: if *kind == ColumnKind::Code { is_clear.then_some(true) } else { Some(false) },
+            takes_codes: if *kind == ColumnKind::Code {
+                is_clear.then_some(true)
+            } else {
+                Some(false)
+            },
         }))
     }
 
@@ -78,7 +84,9 @@ impl Cells {
             _ if cell.is_none() => Some(f64::NAN),
             Field::Number => self.number(cell),
             Field::Level(levels) => self.level(cell, levels, naming),
-            Field::Time(kind) => self.number(cell).map_or_else(|| time(cell, *kind), |n| n.is_nan().then_some(n)),
+            Field::Time(kind) => {
+                self.number(cell).map_or_else(|| time(cell, *kind), |n| n.is_nan().then_some(n))
+            }
         }
     }
 

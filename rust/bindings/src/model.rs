@@ -113,10 +113,14 @@ impl Model {
             Some([Some(0), Some(0), _]) => Err(PyValueError::new_err(
                 "rounds=(0, 0) is ambiguous; pass None for all rounds, or 0 for none",
             )),
-            Some([start, stop, None | Some(1)]) => match (start.unwrap_or(0), stop.unwrap_or(all)) {
-                (start @ 0.., stop) if start <= stop && stop <= all => Ok(start as usize..stop as usize),
-                _ => Err(PyValueError::new_err(complaint())),
-            },
+            Some([start, stop, None | Some(1)]) => {
+                match (start.unwrap_or(0), stop.unwrap_or(all)) {
+                    (start @ 0.., stop) if start <= stop && stop <= all => {
+                        Ok(start as usize..stop as usize)
+                    }
+                    _ => Err(PyValueError::new_err(complaint())),
+                }
+            }
             _ => Err(PyTypeError::new_err(complaint())),
         }
     }
@@ -164,7 +168,8 @@ impl Model {
         };
         let offsets = offsets.map(aligned).transpose()?;
         let offsets = offsets.as_ref().map(PyReadonlyArray2::as_array);
-        let scores = run(py, n_jobs, work, |threads| scorer.predict(&matrix, offsets, scale, threads))?;
+        let scores =
+            run(py, n_jobs, work, |threads| scorer.predict(&matrix, offsets, scale, threads))?;
         let scores = PyArray1::from_vec(py, scores);
         match scorer.width(scale) {
             1 => Ok(scores.into_any()),

@@ -45,7 +45,9 @@ impl RowScorer {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, model) = (this.py(), this.get().model.get());
         let (reader, mut values) = (this.get().reader(py)?, Row::new());
-        let Some(offsets) = reader.read(row, &mut values).and_then(|()| reader.offsets(row, offset))
+        let Some(offsets) = reader
+            .read(row, Naming::ByPosition, &mut values)
+            .and_then(|()| reader.offsets(row, offset))
         else {
             return this.call_method1("_predict_any_row", (row, offset, output, rounds));
         };
@@ -60,22 +62,17 @@ impl RowScorer {
         }
     }
 
-    /// The values of some rows, if all of them are plain. Dicts count as named, as other rows do if
-    /// `positions` gives each feature's place in them.
+    /// The values of some rows, if all of them are plain.
+    ///
+    /// If `are_matched`, they are tuples whose values were matched to the features by name.
     fn _read_rows<'py>(
         &self,
         rows: &Bound<'py, PyList>,
-        positions: Option<Vec<usize>>,
+        are_matched: bool,
     ) -> PyResult<Option<Bound<'py, PyArray1<f64>>>> {
         let (reader, mut values) = (self.reader(rows.py())?, Row::new());
-        let are_plain = rows.iter().all(|row| match (&positions, row.cast_exact::<PyList>()) {
-            (None, _) => reader.read(&row, &mut values).is_some(),
-            (Some(positions), Ok(row)) => {
-                let cells = positions.iter().map(|&position| row.get_item(position).ok());
-                reader.read_cells(cells, Naming::ByName, &mut values).is_some()
-            }
-            _ => false,
-        });
+        let naming = if are_matched { Naming::ByName } else { Naming::ByPosition };
+        let are_plain = rows.iter().all(|row| reader.read(&row, naming, &mut values).is_some());
         Ok(are_plain.then(|| PyArray1::from_vec(rows.py(), values.into_vec())))
     }
 }
@@ -115,7 +112,7 @@ impl Reader {
     }
 
     /// Appends a row's values; `None` if it is not plain.
-    fn read(&self, row: &Bound<PyAny>, values: &mut Row) -> Option<()> {
+    fn read(&self, row: &Bound<PyAny>, tuples: Naming, values: &mut Row) -> Option<()> {
         if let Ok(dict) = row.cast_exact::<PyDict>() {
             let find = |key| dict.get_item(key).ok().flatten();
             let cells = self.keys.iter().map(|keys| keys.iter().find_map(find));
@@ -123,7 +120,7 @@ impl Reader {
         } else if let Ok(list) = row.cast_exact::<PyList>() {
             self.read_cells(list.iter().map(Some), Naming::ByPosition, values)
         } else if let Ok(tuple) = row.cast_exact::<PyTuple>() {
-            self.read_cells(tuple.iter().map(Some), Naming::ByPosition, values)
+            self.read_cells(tuple.iter().map(Some), tuples, values)
         } else {
             self.read_array(row.cast_exact().ok()?, values)
         }
@@ -158,13 +155,21 @@ impl Reader {
         } else {
             let kind = array.dtype().kind();
             let list = b"biufOU".contains(&kind).then(|| array.call_method0("tolist"))?.ok()?;
-            return self.read_cells(list.cast::<PyList>().ok()?.iter().map(Some), Naming::ByPosition, values);
+            return self.read_cells(
+                list.cast::<PyList>().ok()?.iter().map(Some),
+                Naming::ByPosition,
+                values,
+            );
         }
         (values.len() - first == self.fields.len()).then_some(())
     }
 
     /// The row's offsets, which are none if the model takes none; `None` if they are not plain.
-    fn offsets(&self, row: &Bound<PyAny>, given: Option<&Bound<PyAny>>) -> Option<SmallVec<[f64; 1]>> {
+    fn offsets(
+        &self,
+        row: &Bound<PyAny>,
+        given: Option<&Bound<PyAny>>,
+    ) -> Option<SmallVec<[f64; 1]>> {
         let offset = match (self.offset_count, given) {
             (0, None) => return Some(SmallVec::new()),
             (1, Some(given)) => self.cells.number(given),
@@ -174,7 +179,9 @@ impl Reader {
             }
             _ => None,
         };
-        offset.filter(|offset| (1e-40..1e40).contains(&offset.abs()) || *offset == 0.0).map(|o| [o].into())
+        offset
+            .filter(|offset| (1e-40..1e40).contains(&offset.abs()) || *offset == 0.0)
+            .map(|o| [o].into())
     }
 }
 
@@ -186,5 +193,10 @@ fn keys(py: Python, name: &Value, schema: &Schema) -> Option<SmallVec<[Py<PyAny>
         return Some([number.into_py_any(py).ok()?, text(&number.to_string())].into());
     };
     let may_be_spaced = schema.conventions == Conventions::Lightgbm && name.contains('_');
-    Some([text(name)].into_iter().chain(may_be_spaced.then(|| text(&name.replace('_', " ")))).collect())
+    Some(
+        [text(name)]
+            .into_iter()
+            .chain(may_be_spaced.then(|| text(&name.replace('_', " "))))
+            .collect(),
+    )
 }

@@ -27,7 +27,10 @@ pub use error::{Error, Result};
 pub use gradient::Program;
 pub use import::{Foreign, Loaded, load};
 pub use kernels::instruction_set;
-pub use model::{Column, ColumnKind, Conventions, Model, OnUnknown, Parts, Precision, Purpose, Schema, Tree, even_rounds};
+pub use model::{
+    Column, ColumnKind, Conventions, Model, OnUnknown, Parts, Precision, Purpose, Schema, Tree,
+    even_rounds,
+};
 pub use params::{Params, TreeMethod};
 pub use pool::Threads;
 pub use predict::{Scale, Scorer};

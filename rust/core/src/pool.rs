@@ -116,7 +116,8 @@ impl Threads {
         mut should_stop: impl FnMut() -> bool,
         job: impl FnOnce(&Self) -> Result<R> + Send,
     ) -> Result<R> {
-        if work < LEAST_JOB || (n_jobs == NonZero::new(1) && work < POLL_EVERY.as_nanos() as Nanos) {
+        if work < LEAST_JOB || (n_jobs == NonZero::new(1) && work < POLL_EVERY.as_nanos() as Nanos)
+        {
             return job(&Self::new(1));
         }
         let Generation { pool, jobs, .. } = generation()?;

@@ -50,9 +50,8 @@ impl Step {
         use Step::*;
         match self {
             Label | Margin | Output | Constant(_) => None,
-            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a) | Sort(a) | Cumsum(a) => {
-                Some(a)
-            }
+            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a)
+            | Sort(a) | Cumsum(a) => Some(a),
             Add(a, b)
             | Subtract(a, b)
             | Multiply(a, b)
@@ -112,7 +111,10 @@ impl Program {
     /// Fails unless the program maps margins to one result, without a label.
     pub(crate) fn expect_link(&self, outputs: usize) -> Result<()> {
         let steps = self.steps.len();
-        ensure!(steps * outputs <= MOST_VALUES, "a link of {steps} steps cannot have {outputs} outputs");
+        ensure!(
+            steps * outputs <= MOST_VALUES,
+            "a link of {steps} steps cannot have {outputs} outputs"
+        );
         ensure!(!self.steps.contains(&Step::Label), "a link cannot use the label");
         self.expect_results(1, "a link")
     }

@@ -115,12 +115,16 @@ struct TreeText {
 
 impl TreeText {
     fn new(tree: &Section) -> Result<Self> {
-        ensure!(tree.0.get("is_linear").is_none_or(|&flag| flag == "0"), "linear_tree is not supported");
+        ensure!(
+            tree.0.get("is_linear").is_none_or(|&flag| flag == "0"),
+            "linear_tree is not supported"
+        );
         let (leaves, sets) = (tree.count("num_leaves")?, tree.count("num_cat")?);
         let leaf_value = tree.list("leaf_value", leaves.max(1))?;
         let branches = leaf_value.len() - 1;
         let statistic = |key, len| tree.list(key, len).unwrap_or_else(|_| vec![0.0; len]);
-        let bounds: Vec<usize> = if sets > 0 { tree.list("cat_boundaries", sets + 1)? } else { vec![0] };
+        let bounds: Vec<usize> =
+            if sets > 0 { tree.list("cat_boundaries", sets + 1)? } else { vec![0] };
         ensure!(bounds.is_sorted(), "cat_boundaries do not ascend");
         let words: Vec<u32> = tree.list("cat_threshold", bounds[sets])?;
         Ok(Self {
@@ -186,7 +190,8 @@ impl TreeText {
         let position = Some(self.threshold[node]).filter(|position| *position >= 0.0);
         let bitmap = position.and_then(|position| self.bitmaps.get_mut(position as usize)?.take());
         let bitmap = bitmap.filter(|bitmap| bitmap.len() <= 1 << 26);
-        let bitmap = bitmap.ok_or_else(|| Error::Invalid(format!("node {node} has no categories")))?;
+        let bitmap =
+            bitmap.ok_or_else(|| Error::Invalid(format!("node {node} has no categories")))?;
         let words = bitmap.into_iter().zip((0..).step_by(32)).filter(|&(word, _)| word != 0);
         let codes = |(word, first): (u32, u32)| {
             (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit)

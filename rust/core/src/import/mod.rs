@@ -4,6 +4,7 @@
 //! turns those into a link, intercepts and a schema, since that is where objectives are defined.
 
 mod lightgbm;
+mod numbers;
 mod ubjson;
 mod xgboost;
 
@@ -104,9 +105,11 @@ fn link_up(
 ) -> Result<Arc<Tree>> {
     // Statistics only describe a tree, so one that is out of range does not spoil it.
     let finite = |statistic: f64| if statistic.is_finite() { statistic } else { 0.0 };
-    let mut is_reached = vec![false; (ids.end - ids.start) as usize];
-    let (mut nodes, mut numbers) = (Vec::with_capacity(is_reached.len()), Vec::new());
-    let mut order = vec![root];
+    let len = (ids.end - ids.start) as usize;
+    let mut is_reached = vec![false; len];
+    let (mut nodes, mut numbers) = (Vec::with_capacity(len), Vec::with_capacity(len));
+    let mut order = Vec::with_capacity(len);
+    order.push(root);
     while let Some(&id) = order.get(nodes.len()) {
         ensure!(ids.contains(&id), "it links to node {id}, which it does not have");
         let was_reached = std::mem::replace(&mut is_reached[(id - ids.start) as usize], true);

@@ -7,13 +7,22 @@ use serde::{Deserialize, forward_to_deserialize_any};
 /// XGBoost nests eight deep.
 const MOST_DEPTH: usize = 64;
 
+/// Asked for a newtype of this name, the reader gives an array of `d`, `l` or `U` as bytes…
+pub const TYPED_ARRAY: &str = "typed array";
+/// …which start with this many of header: `$`, the type, `#L` and the count.
+pub const TYPED_HEADER: usize = 12;
+
 type Result<T> = std::result::Result<T, Error>;
 
 pub fn from_slice<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     let mut reader = Reader { rest: bytes, depth: 0 };
     let marker = reader.marker()?;
     let value = T::deserialize(Item { reader: &mut reader, marker })?;
-    if reader.rest.is_empty() { Ok(value) } else { Err(Error::custom("there is more after its end")) }
+    if reader.rest.is_empty() {
+        Ok(value)
+    } else {
+        Err(Error::custom("there is more after its end"))
+    }
 }
 
 struct Reader<'a> {
@@ -67,8 +76,24 @@ impl<'a> Reader<'a> {
         str::from_utf8(text).map_err(Error::custom)
     }
 
+    /// Takes a whole typed array, if one is next.
+    fn typed_array(&mut self) -> Option<&'a [u8]> {
+        let &[b'$', marker @ (b'd' | b'l' | b'U'), b'#', b'L', count @ ..] =
+            self.rest.first_chunk::<TYPED_HEADER>()?
+        else {
+            return None;
+        };
+        let count = usize::try_from(i64::from_be_bytes(count)).ok()?;
+        let size = count.checked_mul(if marker == b'U' { 1 } else { 4 })?;
+        self.rest.split_off(..size.checked_add(TYPED_HEADER)?)
+    }
+
     /// Reads the array or object that `end` would close.
-    fn container<T>(&mut self, end: u8, read: impl FnOnce(&mut Items<'_, 'a>) -> Result<T>) -> Result<T> {
+    fn container<T>(
+        &mut self,
+        end: u8,
+        read: impl FnOnce(&mut Items<'_, 'a>) -> Result<T>,
+    ) -> Result<T> {
         let marker = self.skip_if(b'$').then(|| self.marker()).transpose()?;
         let left = self.skip_if(b'#').then(|| self.count()).transpose()?;
         // Items that take no bytes would let a short file describe a huge array.
@@ -114,10 +139,22 @@ impl<'a> Deserializer<'a> for Item<'_, 'a> {
         if self.marker == b'Z' { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        name: &str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let is_wanted = name == TYPED_ARRAY && self.marker == b'[';
+        match is_wanted.then(|| self.reader.typed_array()).flatten() {
+            Some(array) => visitor.visit_borrowed_bytes(array),
+            None => visitor.visit_newtype_struct(self),
+        }
+    }
+
     forward_to_deserialize_any! {
         <V: Visitor<'a>>
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        unit_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }
 

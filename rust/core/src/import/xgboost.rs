@@ -7,10 +7,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::de::{self, IgnoredAny};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::numbers::Numbers;
 use super::{Content, Foreign, ForeignNode, in_tree, link_up, ubjson};
 use crate::error::ensure;
 use crate::model::{Rule, Test, Values, even_rounds};
@@ -22,15 +23,16 @@ pub const MAKER: &str = "XGBoost";
 type Settings = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
-struct File {
+struct File<'a> {
     version: [u32; 3],
-    learner: Learner,
+    #[serde(borrow)]
+    learner: Learner<'a>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Learner {
-    #[serde(skip_serializing)]
-    gradient_booster: Booster,
+struct Learner<'a> {
+    #[serde(borrow, skip_serializing)]
+    gradient_booster: Booster<'a>,
     learner_model_param: Settings,
     objective: Value,
     #[serde(default)]
@@ -44,18 +46,20 @@ struct Learner {
 /// DART's weights have been kept beside a nested booster, beside the model, and inside it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Booster {
+struct Booster<'a> {
     name: String,
-    model: Option<Ensemble>,
-    gbtree: Option<Box<Booster>>,
+    #[serde(borrow)]
+    model: Option<Ensemble<'a>>,
+    gbtree: Option<Box<Booster<'a>>>,
     weight_drop: Vec<f64>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Ensemble {
+struct Ensemble<'a> {
     gbtree_model_param: Settings,
-    trees: Vec<TreeFile>,
+    #[serde(borrow)]
+    trees: Vec<TreeFile<'a>>,
     tree_info: Vec<usize>,
     iteration_indptr: Option<Vec<usize>>,
     weight_drop: Vec<f64>,
@@ -69,22 +73,24 @@ struct Ensemble {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct TreeFile {
+struct TreeFile<'a> {
     id: usize,
     tree_param: Settings,
-    left_children: Vec<i32>,
-    right_children: Vec<i32>,
-    split_indices: Vec<u32>,
-    split_conditions: Vec<f64>,
-    default_left: Vec<Flag>,
-    base_weights: Vec<f64>,
-    leaf_weights: Option<Vec<f64>>,
+    #[serde(borrow)]
+    left_children: Numbers<'a>,
+    right_children: Numbers<'a>,
+    split_indices: Numbers<'a>,
+    split_conditions: Numbers<'a>,
+    default_left: Numbers<'a>,
+    base_weights: Numbers<'a>,
     #[serde(default)]
-    loss_changes: Vec<f64>,
+    leaf_weights: Numbers<'a>,
     #[serde(default)]
-    sum_hessian: Vec<f64>,
+    loss_changes: Numbers<'a>,
     #[serde(default)]
-    split_type: Vec<u8>,
+    sum_hessian: Numbers<'a>,
+    #[serde(default)]
+    split_type: Numbers<'a>,
     #[serde(default)]
     categories: Vec<u32>,
     #[serde(default)]
@@ -94,22 +100,9 @@ struct TreeFile {
     #[serde(default)]
     categories_sizes: Vec<usize>,
     #[serde(default, rename = "parents")]
-    _parents: IgnoredAny,
+    _parents: Numbers<'a>,
     #[serde(default, rename = "leaf_child_counts")]
     _leaf_child_counts: IgnoredAny,
-}
-
-/// A boolean, which since 1.6 is written as a number.
-struct Flag(bool);
-
-impl<'a> Deserialize<'a> for Flag {
-    fn deserialize<D: Deserializer<'a>>(from: D) -> Result<Self, D::Error> {
-        match Value::deserialize(from)? {
-            Value::Bool(flag) => Ok(Self(flag)),
-            number if number == 0 || number == 1 => Ok(Self(number == 1)),
-            _ => Err(de::Error::custom("default_left must hold 0 or 1")),
-        }
-    }
 }
 
 pub fn read_json(file: &[u8]) -> Result<Foreign> {
@@ -131,7 +124,8 @@ fn standard_json(file: &[u8]) -> Cow<'_, [u8]> {
     while let Some(skip) = file.get(at..).and_then(|rest| memchr::memchr3(b'"', b'N', b'I', rest)) {
         at += skip;
         let words = [("NaN", "-1e39"), ("Infinity", "1e39")];
-        if let Some((word, number)) = words.iter().find(|w| file[at..].starts_with(w.0.as_bytes())) {
+        if let Some((word, number)) = words.iter().find(|w| file[at..].starts_with(w.0.as_bytes()))
+        {
             mended.extend_from_slice(&file[copied..at]);
             mended.extend_from_slice(number.as_bytes());
             copied = at + word.len();
@@ -151,8 +145,12 @@ fn standard_json(file: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn convert(File { version, mut learner }: File) -> Result<Foreign> {
-    let Booster { name, model, gbtree, weight_drop } = std::mem::take(&mut learner.gradient_booster);
-    ensure!(["gbtree", "dart"].contains(&&*name), "its booster is {name}; only trees can be loaded");
+    let Booster { name, model, gbtree, weight_drop } =
+        std::mem::take(&mut learner.gradient_booster);
+    ensure!(
+        ["gbtree", "dart"].contains(&&*name),
+        "its booster is {name}; only trees can be loaded"
+    );
     let model = model.or(gbtree.and_then(|nested| nested.model));
     let model = model.ok_or_else(|| invalid("its booster has no model"))?;
     let weights = if weight_drop.is_empty() { &model.weight_drop } else { &weight_drop };
@@ -163,7 +161,10 @@ fn convert(File { version, mut learner }: File) -> Result<Foreign> {
         "its trees, tree_info and weight_drop do not all match num_trees, {count}"
     );
     let trees = model.trees.iter().zip(&model.tree_info).enumerate().map(|(i, (tree, &output))| {
-        in_tree(i, tree.convert(i, output, weights.get(i).map_or(1.0, |&weight| single(weight))))
+        in_tree(
+            i,
+            tree.convert(i, output, weights.get(i).map_or(1.0, |&weight| (weight as f32).into())),
+        )
     });
     let trees = trees.collect::<Result<_>>()?;
     let round_ends = model.round_ends(&learner.learner_model_param)?;
@@ -176,17 +177,14 @@ fn setting(settings: &Settings, name: &str, default: Option<usize>) -> Result<us
     value.ok_or_else(|| invalid(format_args!("its {name} is not a count")))
 }
 
-fn single(number: f64) -> f64 {
-    (number as f32).into()
-}
-
-impl Ensemble {
+impl Ensemble<'_> {
     fn round_ends(&self, learner: &Settings) -> Result<Vec<usize>> {
         if let Some(starts) = &self.iteration_indptr {
             ensure!(starts.first() == Some(&0), "its iteration_indptr does not start at 0");
             return Ok(starts[1..].into());
         }
-        let outputs = setting(learner, "num_class", None)?.max(setting(learner, "num_target", Some(1))?);
+        let outputs =
+            setting(learner, "num_class", None)?.max(setting(learner, "num_target", Some(1))?);
         // Before 1.6 a forest's size was not saved, but with several outputs their order shows it.
         let first_run = self.tree_info.iter().take_while(|&&output| output == 0).count();
         let shown = if outputs > 1 { first_run } else { 1 };
@@ -195,7 +193,7 @@ impl Ensemble {
     }
 }
 
-impl TreeFile {
+impl TreeFile<'_> {
     fn convert(&self, position: usize, output: usize, weight: f64) -> Result<Arc<Tree>> {
         ensure!(self.id == position, "the id is {}", self.id);
         let count = setting(&self.tree_param, "num_nodes", None)?;
@@ -206,58 +204,60 @@ impl TreeFile {
             self.split_indices.len(),
             self.split_conditions.len(),
             self.default_left.len(),
-            if self.split_type.is_empty() { count } else { self.split_type.len() },
+            if self.split_type.len() == 0 { count } else { self.split_type.len() },
         ];
         ensure!(lengths == [count; 6], "the lists do not all match num_nodes, {count}");
         // Lists are cut from shared ones, so many nodes could claim the same long stretch.
         let mut budget = self.categories.len() + self.base_weights.len() + count;
-        budget += self.leaf_weights.as_ref().map_or(0, Vec::len);
+        budget += self.leaf_weights.len();
         link_up(0, 0..count as i64, output, |id| {
             let node = id as usize;
-            let (content, size) = if self.left_children[node] == -1 {
-                (Content::Leaf(self.values(node, width, weight)?), width)
+            let (content, size) = if self.left_children.whole(node) == Some(-1) {
+                self.values(node, width, weight).map(|values| (Content::Leaf(values), width))
             } else {
-                self.branch(node)?
-            };
+                self.branch(node)
+            }
+            .ok_or_else(|| invalid(format_args!("node {node} has bad indices, type or values")))?;
             budget = budget.checked_sub(size).ok_or_else(|| invalid("nodes share their lists"))?;
-            let cover = self.sum_hessian.get(node).map_or(0.0, |&cover| single(cover));
+            let cover = self.sum_hessian.single(node).unwrap_or(0.0);
             Ok(ForeignNode { number: node as u32, cover, content })
         })
     }
 
-    fn values(&self, node: usize, width: usize, weight: f64) -> Result<Values> {
-        let (list, position) = match &self.leaf_weights {
-            _ if width == 1 => (&self.split_conditions, node),
-            Some(leaf_weights) => (leaf_weights, self.right_children[node] as usize),
-            None => (&self.base_weights, node),
+    #[inline]
+    fn values(&self, node: usize, width: usize, weight: f64) -> Option<Values> {
+        let (list, position) = match self.leaf_weights {
+            _ if width == 1 => return Some([self.split_conditions.single(node)? * weight].into()),
+            Numbers::Absent => (&self.base_weights, node),
+            _ => (&self.leaf_weights, self.right_children.whole(node)?),
         };
-        let values = list.chunks_exact(width).nth(position);
-        let values = values.ok_or_else(|| invalid(format_args!("leaf {node} has no values")))?;
-        Ok(values.iter().map(|&value| single(value) * weight).collect())
+        let first = position.checked_mul(width)?;
+        (first..first.checked_add(width)?).map(|i| Some(list.single(i)? * weight)).collect()
     }
 
     /// The branch, and the number of codes that it lists.
-    fn branch(&self, node: usize) -> Result<(Content, usize)> {
-        let mut children = [self.left_children[node], self.right_children[node]].map(i64::from);
-        let test = Test::Below(single(self.split_conditions[node]).max(f64::NEG_INFINITY));
-        let missing_left = self.default_left[node].0;
-        let (mut rule, mut size) = (Rule { feature: self.split_indices[node], test, missing_left }, 0);
-        match self.split_type.get(node) {
-            None | Some(0) => {}
-            Some(1) => {
-                let codes = self.codes(node);
-                let mut codes = codes.ok_or_else(|| invalid(format_args!("node {node} has no categories")))?.to_vec();
-                size = codes.len();
-                codes.sort_unstable();
-                codes.dedup();
-                // XGBoost's sets go right, and ours left.
-                children.reverse();
-                rule = Rule { test: Test::Among(codes.into()), missing_left: !missing_left, ..rule };
-            }
-            Some(other) => return Err(invalid(format_args!("node {node} has the split_type {other}"))),
-        }
-        let gain = self.loss_changes.get(node).map_or(0.0, |&gain| single(gain));
-        Ok((Content::Branch { rule, gain, children }, size))
+    #[inline]
+    fn branch(&self, node: usize) -> Option<(Content, usize)> {
+        let mut children = [self.left_children.whole(node)?, self.right_children.whole(node)?];
+        let mut missing_left = self.default_left.whole::<u8>(node).filter(|&flag| flag <= 1)? == 1;
+        let (test, size) =
+            match if self.split_type.len() == 0 { 0 } else { self.split_type.whole(node)? } {
+                0u8 => (Test::Below(self.split_conditions.single(node)?.max(f64::NEG_INFINITY)), 0),
+                1 => {
+                    let mut codes = self.codes(node)?.to_vec();
+                    let size = codes.len();
+                    codes.sort_unstable();
+                    codes.dedup();
+                    // XGBoost's sets go right, and ours left.
+                    children.reverse();
+                    missing_left = !missing_left;
+                    (Test::Among(codes.into()), size)
+                }
+                _ => return None,
+            };
+        let rule = Rule { feature: self.split_indices.whole(node)?, test, missing_left };
+        let gain = self.loss_changes.single(node).unwrap_or(0.0);
+        Some((Content::Branch { rule, gain, children }, size))
     }
 
     fn codes(&self, node: usize) -> Option<&[u32]> {

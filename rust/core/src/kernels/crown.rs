@@ -87,7 +87,8 @@ impl Crown {
         for vector in 0..walks.len().div_ceil(Lanes::<S>::LEN) {
             let slots = load(simd, slots, vector);
             let [low, high] = self.exits;
-            let outside = slots.simd_lt(0).select(lacks(simd, high, slots), lacks(simd, low, slots));
+            let outside =
+                slots.simd_lt(0).select(lacks(simd, high, slots), lacks(simd, low, slots));
             store::<S>(outside + 1, &mut marks, vector);
         }
         walks.iter_mut().enumerate().for_each(|(row, walk)| *walk = row as u16);
@@ -106,7 +107,14 @@ impl Crown {
 
     /// Sets the slots of the first `rows` rows. `keys` has the `inputs` real ones, and then spares.
     #[inline(always)]
-    pub fn run<S: Simd>(&self, simd: S, keys: &mut [Column], inputs: usize, rows: usize, slots: &mut Column) {
+    pub fn run<S: Simd>(
+        &self,
+        simd: S,
+        keys: &mut [Column],
+        inputs: usize,
+        rows: usize,
+        slots: &mut Column,
+    ) {
         let vectors = rows.min(size_of::<Column>()).div_ceil(Lanes::<S>::LEN);
         let (real, spares) = keys.split_at_mut(inputs);
         for (&(input, set), results) in self.sets.iter().zip(spares) {
@@ -120,12 +128,22 @@ impl Crown {
         for twig in &self.twigs {
             let (entry, last) = (twig.entry.load(simd), twig.last_slot.load(simd));
             // SAFETY: each offset is that of one of the columns, which have just been sliced.
-            let columns = each(twig.offsets, #[inline(always)] |at| unsafe { &*keys.byte_add(at as usize) });
-            let limits = each(twig.limits, #[inline(always)] |limit| limit.load(simd));
+            let columns = each(
+                twig.offsets,
+                #[inline(always)]
+                |at| unsafe { &*keys.byte_add(at as usize) },
+            );
+            let limits = each(
+                twig.limits,
+                #[inline(always)]
+                |limit| limit.load(simd),
+            );
             for vector in 0..vectors {
-                let [a, b, c, d, e, f, g] = each([0, 1, 2, 3, 4, 5, 6], #[inline(always)] |i| {
-                    limits[i].simd_gt(load(simd, columns[i], vector))
-                });
+                let [a, b, c, d, e, f, g] = each(
+                    [0, 1, 2, 3, 4, 5, 6],
+                    #[inline(always)]
+                    |i| limits[i].simd_gt(load(simd, columns[i], vector)),
+                );
                 // A set lane is a turn to the left, and as a number it is −1.
                 let left = b.select(d.to_vector() - 2, e.to_vector());
                 let right = c.select(f.to_vector() - 2, g.to_vector());
@@ -159,6 +177,7 @@ fn lacks<S: Simd>(simd: S, set: KeySet, keys: Lanes<S>) -> Lanes<S> {
     let bytes = S::u8s::block_splat(u8x16::load_array(simd, set.0));
     let bits = S::u8s::block_splat(u8x16::from_fn(simd, |nibble| 1 << (nibble % 8)));
     let keys: S::u8s = keys.bitcast();
-    let found = bytes.swizzle_dyn_within_blocks(keys & 15) & bits.swizzle_dyn_within_blocks(keys >> 4);
+    let found =
+        bytes.swizzle_dyn_within_blocks(keys & 15) & bits.swizzle_dyn_within_blocks(keys >> 4);
     found.simd_eq(0).to_vector()
 }

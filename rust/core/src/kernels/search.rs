@@ -41,7 +41,8 @@ impl SearchTree {
             Node(std::array::from_fn(|i| sorted.get(position(i)).copied().unwrap_or(f64::NAN)))
         };
         let step = |height| CHILDREN.pow(height);
-        let level = |h| (0..=sorted.len() / step(h + 1)).map(|number| node(number, step(h))).collect();
+        let level =
+            |h| (0..=sorted.len() / step(h + 1)).map(|number| node(number, step(h))).collect();
         let height = sorted.len().max(1).ilog(CHILDREN);
         Self { root: node(0, step(height)), levels: (0..height).rev().map(level).collect() }
     }

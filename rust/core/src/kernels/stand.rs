@@ -1,10 +1,10 @@
 //! The first two twigs on each path of 64 trees, run for one row with a tree in each byte lane.
 
-use fearless_simd::{i8x16, i8x64, mask8x64, u8x64};
 use fearless_simd::prelude::*;
+use fearless_simd::{i8x16, i8x64, mask8x64, u8x64};
 
-use super::vectorized;
 use super::twigs::{Fork, SLOTS};
+use super::vectorized;
 
 /// A set lane is a turn to the right.
 type Turns<S> = mask8x64<S>;
@@ -41,8 +41,11 @@ impl Stand {
     /// Sets a tree's root twig, or the one that is its `number`-th and is entered from the root.
     pub fn set(&mut self, tree: usize, number: usize, entry: usize, forks: &[Fork; SLOTS]) {
         for (i, fork) in forks[1..].iter().enumerate() {
-            for (lines, byte) in [(&mut self.inputs, fork.input as i8), (&mut self.limits, fork.limit)] {
-                let line = if number == 0 { &mut lines[i].root } else { &mut lines[i].below[entry] };
+            for (lines, byte) in
+                [(&mut self.inputs, fork.input as i8), (&mut self.limits, fork.limit)]
+            {
+                let line =
+                    if number == 0 { &mut lines[i].root } else { &mut lines[i].below[entry] };
                 line[tree] = byte;
             }
         }
@@ -75,8 +78,16 @@ impl Stand {
     #[inline(always)]
     fn land<S: Simd, const BLOCKS: usize>(&self, simd: S, keys: &[i8]) -> i8x64<S> {
         let keys: &[_; BLOCKS] = keys.as_chunks().0.first_chunk().expect("the keys are padded");
-        let turns = self.turns(keys, #[inline(always)] |forks| i8x64::load_array_ref(simd, &forks.root));
-        let [top, middle, bottom] = self.turns(keys, #[inline(always)] |forks| pick(&forks.below, turns));
+        let turns = self.turns(
+            keys,
+            #[inline(always)]
+            |forks| i8x64::load_array_ref(simd, &forks.root),
+        );
+        let [top, middle, bottom] = self.turns(
+            keys,
+            #[inline(always)]
+            |forks| pick(&forks.below, turns),
+        );
         let turned = (top.to_vector() & 4) | (middle.to_vector() & 2) | (bottom.to_vector() & 1);
         pick(&self.first_slots, turns) + turned
     }
@@ -122,7 +133,10 @@ fn pick<S: Simd>(lines: &[Line; SLOTS], [top, middle, bottom]: [Turns<S>; 3]) ->
 #[inline(always)]
 fn either<S: Simd>(lines: &[Line; SLOTS], left: usize, turn: Turns<S>) -> i8x64<S> {
     let simd = turn.token();
-    turn.select(i8x64::load_array_ref(simd, &lines[left + 1]), i8x64::load_array_ref(simd, &lines[left]))
+    turn.select(
+        i8x64::load_array_ref(simd, &lines[left + 1]),
+        i8x64::load_array_ref(simd, &lines[left]),
+    )
 }
 
 /// The key of each lane's input.
@@ -133,7 +147,11 @@ fn look_up<S: Simd, const BLOCKS: usize>(keys: &[[i8; 16]; BLOCKS], inputs: i8x6
     for (number, block) in keys.iter().enumerate() {
         let block = i8x64::block_splat(i8x16::load_array_ref(inputs.simd, block));
         let theirs = block.swizzle_dyn_within_blocks(places);
-        found = if number == 0 { theirs } else { blocks.simd_eq((16 * number) as i8).select(theirs, found) };
+        found = if number == 0 {
+            theirs
+        } else {
+            blocks.simd_eq((16 * number) as i8).select(theirs, found)
+        };
     }
     found
 }

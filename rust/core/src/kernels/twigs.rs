@@ -25,12 +25,14 @@ pub struct Fork {
     pub input: u32,
     pub limit: i8,
     pub set: KeySet,
+    /// The number of its input and set among all such pairs.
+    pub outcome: u32,
 }
 
 impl Fork {
     pub const MOST_INPUTS: usize = u32::MAX as usize / BLOCK_ROWS;
     /// Pads a twig: every row goes right.
-    pub const IDLE: Self = Self { input: 0, limit: i8::MIN, set: KeySet::EMPTY };
+    pub const IDLE: Self = Self { input: 0, limit: i8::MIN, set: KeySet::EMPTY, outcome: 0 };
 }
 
 /// Keys from 0 to 127: a byte for each low nibble, with a bit for each high one.
@@ -52,7 +54,7 @@ impl KeySet {
     }
 
     #[inline(always)]
-    fn contains(&self, key: i8) -> bool {
+    pub fn contains(&self, key: i8) -> bool {
         self.0[key as usize % 16] >> (key as u8 / 16 % 8) & 1 == 1
     }
 }
@@ -67,7 +69,17 @@ struct Twig {
     biases: [i32; SLOTS],
 }
 
-/// The twigs of a forest, tree by tree. Every fork's input is below `inputs`.
+impl Twig {
+    fn new(forks: &[Fork; SLOTS]) -> Self {
+        let limit = |fork: &Fork| if fork.set == KeySet::EMPTY { fork.limit.into() } else { 128 };
+        Self {
+            offsets: forks.each_ref().map(|fork| fork.input * BLOCK_ROWS as u32),
+            biases: std::array::from_fn(|i| 256 * (2 * i as i32 + 1) - limit(&forks[i])),
+        }
+    }
+}
+
+/// The twigs of a forest, tree by tree. Every fork's input is below `inputs`, and its outcome below `outcomes`.
 pub struct Twigs {
     twigs: Vec<Twig>,
     /// The twig that each slot leads to, or 0 if it holds a leaf.
@@ -75,6 +87,9 @@ pub struct Twigs {
     /// `None` if no fork has one.
     sets: Option<Vec<[KeySet; SLOTS]>>,
     inputs: usize,
+    /// A single row has the outcome of every set after its keys. These twigs read those instead.
+    row_twigs: Vec<Twig>,
+    outcomes: usize,
 }
 
 /// Room for the walks that are under way: the number of each, and its next twig.
@@ -103,9 +118,10 @@ impl<'a> From<&'a [Column]> for Keys<'a, true> {
 }
 
 impl Twigs {
-    pub fn new(inputs: usize, has_sets: bool) -> Self {
-        assert!(inputs <= Fork::MOST_INPUTS);
-        Self { twigs: Vec::new(), next: Vec::new(), sets: has_sets.then(Vec::new), inputs }
+    pub fn new(inputs: usize, outcomes: usize) -> Self {
+        assert!(inputs + outcomes <= Fork::MOST_INPUTS);
+        let sets = (outcomes > 0).then(Vec::new);
+        Self { twigs: Vec::new(), next: Vec::new(), sets, inputs, row_twigs: Vec::new(), outcomes }
     }
 
     pub fn slots(&self) -> usize {
@@ -118,12 +134,20 @@ impl Twigs {
         if let Some(entry) = entry {
             self.next[entry] = self.twigs.len() as u32;
         }
-        let offsets = forks.each_ref().map(|fork| fork.input * BLOCK_ROWS as u32);
-        let limit = |fork: &Fork| if fork.set == KeySet::EMPTY { fork.limit.into() } else { 128 };
-        let biases = std::array::from_fn(|i| 256 * (2 * i as i32 + 1) - limit(&forks[i]));
-        self.twigs.push(Twig { offsets, biases });
+        self.twigs.push(Twig::new(forks));
         self.next.extend([0; SLOTS]);
-        self.sets.iter_mut().for_each(|sets| sets.push(forks.each_ref().map(|fork| fork.set)));
+        if let Some(sets) = &mut self.sets {
+            assert!(forks.iter().all(|fork| (fork.outcome as usize) < self.outcomes));
+            sets.push(forks.map(|fork| fork.set));
+            let by_outcome = |fork: Fork| Fork {
+                input: self.inputs as u32 + fork.outcome,
+                limit: 1,
+                ..Fork::IDLE
+            };
+            self.row_twigs.push(Twig::new(
+                &forks.map(|f| if f.set == KeySet::EMPTY { f } else { by_outcome(f) }),
+            ));
+        }
     }
 
     /// Takes each `(walk, slot)` on to a leaf, and tells `land` each slot that it lands in.
@@ -142,17 +166,27 @@ impl Twigs {
             let number = next[slot as usize];
             room[len % BLOCK_ROWS] = (walk, number);
             len += usize::from(number != 0);
-            prefetch(&self.twigs, number as usize);
-            prefetch(next, number as usize * SLOTS);
+            self.prefetch::<IS_BLOCK>(number as usize);
         }
         while len > 0 {
-            len = match self.sets.as_deref() {
+            len = match self.sets.as_deref().filter(|_| IS_BLOCK) {
                 None => self.step(room, len, keys, &mut land, |_, _, _| false),
                 Some(sets) => self.step(room, len, keys, &mut land, |twig, fork, key| {
                     sets[twig][fork % SLOTS].contains(key)
                 }),
             };
         }
+    }
+
+    #[inline(always)]
+    fn prefetch<const IS_BLOCK: bool>(&self, twig: usize) {
+        prefetch(self.twigs::<IS_BLOCK>(), twig);
+        prefetch(&self.next, twig * SLOTS);
+    }
+
+    #[inline(always)]
+    fn twigs<const IS_BLOCK: bool>(&self) -> &[Twig] {
+        if IS_BLOCK || self.sets.is_none() { &self.twigs } else { &self.row_twigs }
     }
 
     /// Takes the first `len` walks through one twig each. Keeps and counts those that go on.
@@ -167,16 +201,21 @@ impl Twigs {
         land: &mut impl FnMut(usize, u32),
         is_in_set: impl Fn(usize, usize, i8) -> bool,
     ) -> usize {
-        assert!(keys.len() >= self.inputs * if IS_BLOCK { BLOCK_ROWS } else { 1 });
-        let (twigs, next, mut kept) = (self.twigs.as_slice(), self.next.as_slice(), 0);
+        assert!(
+            keys.len()
+                >= if IS_BLOCK { self.inputs * BLOCK_ROWS } else { self.inputs + self.outcomes }
+        );
+        let (twigs, next, mut kept) = (self.twigs::<IS_BLOCK>(), self.next.as_slice(), 0);
         for i in 0..len.min(BLOCK_ROWS) {
             let (walk, number) = (walks[i].0, walks[i].1 as usize);
             let (twig, mut fork) = (&twigs[number], 1);
             for _ in 0..3 {
                 // SAFETY: a bias leads from fork i to 2i or 2i + 1, so two steps reach 7 at most.
-                let (offset, bias) =
-                    unsafe { (*twig.offsets.get_unchecked(fork) as usize, *twig.biases.get_unchecked(fork)) };
-                let (row, offset) = if IS_BLOCK { (walk.into(), offset) } else { (0, offset / BLOCK_ROWS) };
+                let (offset, bias) = unsafe {
+                    (*twig.offsets.get_unchecked(fork) as usize, *twig.biases.get_unchecked(fork))
+                };
+                let (row, offset) =
+                    if IS_BLOCK { (walk.into(), offset) } else { (0, offset / BLOCK_ROWS) };
                 // SAFETY: `push` has checked the input, and the assertion that the row has its key.
                 let key = unsafe { *keys.as_ptr().add(row).add(offset) };
                 let is_in_set = is_in_set(number, fork, key);
@@ -188,8 +227,7 @@ impl Twigs {
             walks[kept % BLOCK_ROWS] = (walk, number);
             kept += usize::from(number != 0);
             if !IS_BLOCK {
-                prefetch(twigs, number as usize);
-                prefetch(next, number as usize * SLOTS);
+                self.prefetch::<IS_BLOCK>(number as usize);
             }
         }
         kept

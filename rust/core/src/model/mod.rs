@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 pub use file::Purpose;
 use once_cell::race::OnceBox;
-pub use schema::{Column, ColumnKind, Conventions, NEARLY_ZERO, OnUnknown, Precision, Reading, Schema};
+pub use schema::{
+    Column, ColumnKind, Conventions, NEARLY_ZERO, OnUnknown, Precision, Reading, Schema,
+};
 pub use tree::{Kind, Node, Rule, Test, Tree, Values};
 
 use crate::error::ensure;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 
 use super::Forest;
 use super::coders::Coder;
@@ -141,15 +141,15 @@ impl<'a> Block<'a> {
         }
     }
 
-    fn keys_by_row(&self) -> impl Iterator<Item = &[i8]> {
-        cast_slice(&self.keys).chunks(self.forest.row_len()).take(self.rows)
+    fn keys_by_row(&mut self) -> impl Iterator<Item = &mut [i8]> {
+        cast_slice_mut(&mut self.keys).chunks_mut(self.forest.row_len()).take(self.rows)
     }
 
-    fn add_row_by_row(&self, trees: Range<usize>, margins: &mut [&mut [f64]]) {
-        let mut sums = vec![0.0; margins.len()];
+    fn add_row_by_row(&mut self, trees: Range<usize>, margins: &mut [&mut [f64]]) {
+        let (forest, mut sums) = (self.forest, vec![0.0; margins.len()]);
         for (row, keys) in self.keys_by_row().enumerate() {
             sums.iter_mut().zip(&*margins).for_each(|(sum, margins)| *sum = margins[row]);
-            self.forest.add_row_leaves(keys, trees.clone(), &mut sums);
+            forest.add_row_leaves(keys, trees.clone(), &mut sums);
             margins.iter_mut().zip(&sums).for_each(|(margins, sum)| margins[row] = *sum);
         }
     }
@@ -174,7 +174,8 @@ impl<'a> Block<'a> {
         if crown.has_exits() {
             let rows = &mut [0; BLOCK_ROWS][..self.rows];
             let len = vectorized!(simd => crown.list_exits(simd, near, rows));
-            let start = |&row: &u16| (row as u8, first + u32::from(near.0[usize::from(row as u8)] as u8));
+            let start =
+                |&row: &u16| (row as u8, first + u32::from(near.0[usize::from(row as u8)] as u8));
             let keys = self.keys.as_slice().into();
             layout.twigs.walk(rows[..len].iter().map(start), keys, &mut self.walks, land);
         }

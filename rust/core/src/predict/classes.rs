@@ -24,7 +24,12 @@ impl Classes {
     /// The coder for these `(levels, missing_left)`, the edges to rank values among, and the fork of each.
     ///
     /// A level takes the values up to the next whole number, and level 0 those from `least_value`.
-    pub fn new(tests: &[(&[u32], bool)], first_input: usize, least_value: f64) -> (Self, Vec<f64>, Vec<Fork>) {
+    pub fn new(
+        tests: &[(&[u32], bool)],
+        first_input: usize,
+        outcomes: &mut Outcomes,
+        least_value: f64,
+    ) -> (Self, Vec<f64>, Vec<Fork>) {
         let mut levels: Vec<u32> = tests.iter().flat_map(|test| test.0).copied().collect();
         levels.sort_unstable();
         levels.dedup();
@@ -44,11 +49,20 @@ impl Classes {
             inputs: 0,
             keys: vec![Vec::new(); MISSING + 1 + levels.len()],
         };
-        let forks = classes.add_inputs(&sets, first_input);
-        (classes, levels.iter().map(begin).collect(), numbers.into_iter().map(|number| forks[number]).collect())
+        let forks = classes.add_inputs(&sets, first_input, outcomes);
+        (
+            classes,
+            levels.iter().map(begin).collect(),
+            numbers.into_iter().map(|number| forks[number]).collect(),
+        )
     }
 
-    fn add_inputs(&mut self, mut sets: &[Vec<usize>], first_input: usize) -> Vec<Fork> {
+    fn add_inputs(
+        &mut self,
+        mut sets: &[Vec<usize>],
+        first_input: usize,
+        outcomes: &mut Outcomes,
+    ) -> Vec<Fork> {
         let (mut forks, mut class_of) = (Vec::new(), vec![0; self.keys.len()]);
         while !sets.is_empty() {
             let served;
@@ -56,6 +70,9 @@ impl Classes {
             let fork = Fork { input: (first_input + self.inputs) as u32, ..Fork::IDLE };
             let rights = |set: &Vec<usize>| KeySet::all_but(set.iter().map(|&p| class_of[p]));
             forks.extend(served.iter().map(|set| Fork { set: rights(set), ..fork }));
+            let last_class = served.iter().flatten().map(|&place| class_of[place]).max();
+            let first = forks.len() - served.len();
+            outcomes.add(&mut forks[first..], last_class.unwrap_or(0));
             for &place in served.iter().flatten() {
                 if let class @ 1.. = std::mem::take(&mut class_of[place]) {
                     self.keys[place].push((self.inputs as u32, class as i8));
@@ -92,6 +109,36 @@ impl Classes {
         let place = if value < self.ends[rank] { MISSING + rank } else { otherwise };
         for &(input, class) in &self.keys[place] {
             keys[input as usize * stride] = class;
+        }
+    }
+}
+
+/// For each class of each input, whether each of its sets sends it right.
+///
+/// A single row copies its classes' answers, which is quicker than asking fork by fork.
+#[derive(Default)]
+pub struct Outcomes {
+    /// An input, the number of its sets, and their answers class by class.
+    tables: Vec<(usize, usize, Vec<i8>)>,
+    pub len: usize,
+}
+
+impl Outcomes {
+    /// Numbers the forks of one input.
+    fn add(&mut self, forks: &mut [Fork], last_class: u8) {
+        let answers =
+            |class| forks.iter().map(move |fork| i8::from(fork.set.contains(class as i8)));
+        let table = (0..=last_class).flat_map(answers).collect();
+        self.tables.push((forks[0].input as usize, forks.len(), table));
+        forks.iter_mut().zip(self.len..).for_each(|(fork, number)| fork.outcome = number as u32);
+        self.len += forks.len();
+    }
+
+    pub fn copy(&self, keys: &[i8], mut outcomes: &mut [i8]) {
+        for &(input, sets, ref table) in &self.tables {
+            let ours;
+            (ours, outcomes) = outcomes.split_at_mut(sets);
+            ours.copy_from_slice(&table[keys[input] as usize * sets..][..sets]);
         }
     }
 }

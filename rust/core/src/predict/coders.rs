@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::classes::Classes;
+use super::classes::{Classes, Outcomes};
 use super::ranks::Ranks;
 use crate::kernels::search::SearchTree;
 use crate::kernels::twigs::{BLOCK_ROWS, Column, Fork};
@@ -69,7 +69,7 @@ pub struct Coders {
     /// By ascending feature.
     pub list: Vec<Coder>,
     pub inputs: usize,
-    pub has_sets: bool,
+    pub outcomes: Outcomes,
 }
 
 impl Coders {
@@ -80,11 +80,13 @@ impl Coders {
             forks.push(Fork::IDLE);
             let Kind::Branch { rule, .. } = &node.kind else { continue };
             match &rule.test {
-                Test::Below(t) => note(&mut thresholds, rule.feature, (*t, rule.missing_left), number),
+                Test::Below(t) => {
+                    note(&mut thresholds, rule.feature, (*t, rule.missing_left), number)
+                }
                 Test::Among(s) => note(&mut sets, rule.feature, (&**s, rule.missing_left), number),
             }
         }
-        let mut coders = Self { list: Vec::new(), inputs: 0, has_sets: !sets.is_empty() };
+        let mut coders = Self { list: Vec::new(), inputs: 0, outcomes: Outcomes::default() };
         let mut place = |nodes: Vec<usize>, found: Vec<Fork>| {
             nodes.into_iter().zip(found).for_each(|(node, fork)| forks[node] = fork);
         };
@@ -94,7 +96,8 @@ impl Coders {
             coders.push(feature, schema, &edges, ranks.inputs(), Method::Ranks(ranks));
         }
         for (feature, Uses { tests, nodes }) in sets {
-            let (classes, edges, found) = Classes::new(&tests, coders.inputs, schema.least_code());
+            let (classes, edges, found) =
+                Classes::new(&tests, coders.inputs, &mut coders.outcomes, schema.least_code());
             place(nodes, found);
             coders.push(feature, schema, &edges, classes.inputs(), Method::Classes(classes));
         }
@@ -103,9 +106,22 @@ impl Coders {
         (coders, forks)
     }
 
-    fn push(&mut self, feature: usize, schema: &Schema, edges: &[f64], inputs: usize, method: Method) {
+    fn push(
+        &mut self,
+        feature: usize,
+        schema: &Schema,
+        edges: &[f64],
+        inputs: usize,
+        method: Method,
+    ) {
         let reading = schema.reading(feature);
-        self.list.push(Coder { feature, reading, edges: SearchTree::new(edges), first_input: self.inputs, method });
+        self.list.push(Coder {
+            feature,
+            reading,
+            edges: SearchTree::new(edges),
+            first_input: self.inputs,
+            method,
+        });
         self.inputs += inputs;
     }
 

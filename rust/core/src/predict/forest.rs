@@ -32,9 +32,11 @@ pub struct Forest {
 impl Forest {
     pub fn new(trees: &[Arc<Tree>], schema: &Schema) -> Result<Self> {
         let (coders, forks) = Coders::new(trees, schema);
-        let fits = coders.inputs + CROWN_SLOTS <= Fork::MOST_INPUTS && forks.len() < 1 << 28;
+        let fits = coders.inputs + coders.outcomes.len + CROWN_SLOTS <= Fork::MOST_INPUTS
+            && forks.len() < 1 << 28;
         ensure!(fits, "a model of {} nodes is too large to score", forks.len());
-        let (mut layout, mut forks) = (Layout::new(trees.len(), coders.inputs, coders.has_sets), &*forks);
+        let (mut layout, mut forks) =
+            (Layout::new(trees.len(), coders.inputs, coders.outcomes.len), &*forks);
         for tree in trees {
             layout.push(tree, forks);
             forks = &forks[tree.nodes().len()..];
@@ -67,9 +69,9 @@ impl Forest {
         self.trees[tree].number(self.layout.nodes[slot as usize] as usize) as i32
     }
 
-    /// The room for one row's keys.
+    /// The room for one row's keys and outcomes.
     pub(super) fn row_len(&self) -> usize {
-        Stand::padded(self.coders.inputs)
+        Stand::padded(self.coders.inputs + self.coders.outcomes.len)
     }
 
     /// The keys of a row that has a value for every feature.
@@ -80,7 +82,7 @@ impl Forest {
     }
 
     /// Adds one row's leaves to its margins, tree by tree.
-    pub(super) fn add_row_leaves(&self, keys: &[i8], trees: Range<usize>, margins: &mut [f64]) {
+    pub(super) fn add_row_leaves(&self, keys: &mut [i8], trees: Range<usize>, margins: &mut [f64]) {
         if let [margin] = margins {
             let (values, mut sum) = (self.layout.values.as_slice(), *margin);
             self.find_row_leaves(keys, trees, |_, slots| {
@@ -103,7 +105,12 @@ impl Forest {
     }
 
     /// Writes the number of one row's leaf in each tree.
-    pub(super) fn number_row_leaves(&self, keys: &[i8], trees: Range<usize>, numbers: &mut [i32]) {
+    pub(super) fn number_row_leaves(
+        &self,
+        keys: &mut [i8],
+        trees: Range<usize>,
+        numbers: &mut [i32],
+    ) {
         self.find_row_leaves(keys, trees.clone(), |first, slots| {
             for (tree, &slot) in (first..).zip(slots) {
                 numbers[tree - trees.start] = self.leaf_number(tree, slot);
@@ -115,11 +122,14 @@ impl Forest {
     #[inline(always)]
     fn find_row_leaves(
         &self,
-        keys: &[i8],
+        keys: &mut [i8],
         trees: Range<usize>,
         mut visit: impl FnMut(usize, &[u32]),
     ) {
         let Layout { twigs, first_slots, stands, .. } = &self.layout;
+        let (classes, outcomes) = keys.split_at_mut(self.coders.inputs);
+        self.coders.outcomes.copy(classes, outcomes);
+        let keys = &*keys;
         let (mut room, mut walks) = ([0; Stand::TREES], None);
         for group in trees.start / Stand::TREES..trees.end.div_ceil(Stand::TREES) {
             let start = group * Stand::TREES;

@@ -46,8 +46,8 @@ struct Bud {
 
 impl Layout {
     /// An empty layout, for so many trees.
-    pub fn new(trees: usize, inputs: usize, has_sets: bool) -> Self {
-        let mut twigs = Twigs::new(inputs, has_sets);
+    pub fn new(trees: usize, inputs: usize, outcomes: usize) -> Self {
+        let mut twigs = Twigs::new(inputs, outcomes);
         (0..trees.div_ceil(SLOTS)).for_each(|_| twigs.push(None, &[Fork::IDLE; SLOTS]));
         let doors = twigs.slots();
         Self {
@@ -56,7 +56,7 @@ impl Layout {
             values: vec![0.0; doors],
             first_slots: Vec::new(),
             plans: Vec::new(),
-            stands: (!has_sets && inputs <= Stand::MOST_INPUTS).then(Vec::new),
+            stands: (outcomes == 0 && inputs <= Stand::MOST_INPUTS).then(Vec::new),
             inputs,
         }
     }

@@ -108,13 +108,22 @@ impl Scorer<'_> {
     }
 
     /// One row's scores, from a value for each feature and any offset for each output.
-    pub fn predict_row(&self, row: &[f64], offsets: Option<&[f64]>, scale: Scale) -> Result<Few<f64>> {
+    pub fn predict_row(
+        &self,
+        row: &[f64],
+        offsets: Option<&[f64]>,
+        scale: Scale,
+    ) -> Result<Few<f64>> {
         let model = self.model;
         self.check_row(row)?;
         self.check_offsets(1, offsets.map(|offsets| (1, offsets.len())))?;
         let mut margins = Few::from_slice(&model.intercepts);
         margins.iter_mut().zip(offsets.unwrap_or_default()).for_each(|(m, offset)| *m += offset);
-        self.forest.add_row_leaves(&self.forest.row_keys(row), self.trees.clone(), &mut margins);
+        self.forest.add_row_leaves(
+            &mut self.forest.row_keys(row),
+            self.trees.clone(),
+            &mut margins,
+        );
         if scale == Scale::Margin {
             return Ok(margins);
         }
@@ -142,7 +151,11 @@ impl Scorer<'_> {
     pub fn row_leaves(&self, row: &[f64]) -> Result<Vec<i32>> {
         self.check_row(row)?;
         let mut leaves = vec![0; self.trees()];
-        self.forest.number_row_leaves(&self.forest.row_keys(row), self.trees.clone(), &mut leaves);
+        self.forest.number_row_leaves(
+            &mut self.forest.row_keys(row),
+            self.trees.clone(),
+            &mut leaves,
+        );
         Ok(leaves)
     }
 

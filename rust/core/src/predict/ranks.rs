@@ -47,7 +47,8 @@ impl Ranks {
                     windows.push(window);
                     first_input + windows.len() - 1
                 });
-                forks[test] = Fork { input: input as u32, limit: window.key(rank as i32 + 1), ..Fork::IDLE };
+                forks[test] =
+                    Fork { input: input as u32, limit: window.key(rank as i32 + 1), ..Fork::IDLE };
             }
         }
         (Self { windows }, thresholds, forks)
