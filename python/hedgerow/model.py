@@ -13,11 +13,8 @@ from numpy.typing import NDArray
 
 from . import _core
 from .checks import thread_limit
-from .inputs.encoding import encode
-from .inputs.offsets import read_offsets
 from .inputs.rows import as_one_row, read_plainly
 from .inputs.schema import Schema
-from .inputs.tables import to_table
 
 
 class Model(_core.RowScorer):
@@ -98,16 +95,22 @@ class Model(_core.RowScorer):
         A model that was trained with an `offset` needs one, unless `X` has the column that held it.
         """
         n_jobs = thread_limit("n_jobs", n_jobs)
-        schema, offsets = self._schema, None
-        takes_offset = output != "leaf" and (schema.requires_offset or offset is not None)
-        values = None if takes_offset else read_plainly(X, schema, self._read_rows)
-        if values is not None:
-            matrix = _core.Matrix(values, schema.core, None)
+        is_plain = offset is None and not self._schema.requires_offset
+        values = read_plainly(X, self._schema, self._read_rows) if is_plain else None
+        if values is None:
+            matrix, offsets = self._read_table(X, offset, has_offsets=output != "leaf")
         else:
-            matrix = encode(table := to_table(X), schema, "scoring")
-            if takes_offset:
-                offsets = read_offsets(offset, table, schema, self._core.outputs())
+            matrix, offsets = _core.Matrix(values, self._schema.core, None), None
         return self._core.predict(matrix, offsets, output, rounds, n_jobs)
+
+    def _read_table(self, X: Any, offset: Any, *, has_offsets: bool) -> tuple[_core.Matrix, Any]:
+        # Plain rows and arrays never need these, and they would double the time of the import.
+        from .inputs import encoding, offsets, tables
+
+        matrix = encoding.encode(table := tables.to_table(X), self._schema, "scoring")
+        if not has_offsets:
+            return matrix, None
+        return matrix, offsets.read_offsets(offset, table, self._schema, self._core.outputs())
 
     def _predict_any_row(self, row: Any, offset: Any, output: Any, rounds: Any) -> Any:
         """`predict_row`, for whatever the core does not read by itself."""

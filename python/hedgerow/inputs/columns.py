@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .arrays import is_missing_value, readable
+from .schema import TimeKind
 
-TimeKind: TypeAlias = Literal["instant", "datetime", "duration"]
 ValueKind: TypeAlias = Literal["text", "number"] | TimeKind
 # Values, and any bitmap of those that are present with the first one's place in it, as in Arrow.
 Chunk: TypeAlias = tuple[NDArray[Any], tuple[NDArray[np.uint8], int] | None]

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from .. import _core
 from . import levels, sparse
 from .columns import Coded, Numbers, Raw, Times, Unusable, plain
+from .names import match_columns
 from .schema import Column, Schema
 from .sparse import Scattered
-from .tables import Name, Table
+from .tables import Table
 
 _KINDS = {
     "number": "numbers",
@@ -68,36 +69,6 @@ def encode(
             numbers = to_numbers(raw, column, schema, kept)
         frame.append([(values[:, np.newaxis], validity) for values, validity in numbers.chunks])
     return _core.Matrix(frame, schema.core, kept)
-
-
-def match_columns(
-    names: Sequence[Name] | None, width: int, schema: Schema, *, is_ordered: bool = True
-) -> Sequence[int]:
-    """The position in a table of each of the schema's columns."""
-    if names is not None and schema.requires_categories:
-        raise ValueError(
-            "this model's file has codes for its categories, but not the levels they stand for. To "
-            "score frames or dicts, load it with categories={column: [levels in code order]}, or "
-            "with categories='codes' if they hold the codes themselves"
-        )
-    if names is not None and schema.names is not None:
-        # Other libraries turn pandas' integer names into text, and LightGBM spaces into "_".
-        space = "_" if schema.conventions == "lightgbm" else " "
-        position_of: dict[Name, int] = {str(n).replace(" ", space): i for i, n in enumerate(names)}
-        position_of |= {name: i for i, name in enumerate(names)}
-        found = [position_of.get(name, position_of.get(str(name), -1)) for name in schema.names]
-        if absent := [name for name, i in zip(schema.names, found, strict=True) if i < 0]:
-            raise ValueError(f"X lacks {len(absent)} of the model's columns: {absent[:10]}")
-        return found
-    if not is_ordered:
-        raise TypeError(
-            "X has dicts, but the model's columns have no names; pass lists or an array"
-        )
-    if width != len(schema.columns):
-        raise ValueError(
-            f"X has {width} features, but Model is expecting {len(schema.columns)} features as input"
-        )
-    return range(width)
 
 
 def to_numbers(

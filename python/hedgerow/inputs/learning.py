@@ -10,9 +10,9 @@ from ..checks import suggestion
 from . import levels
 from .columns import Numbers, Raw, Times
 from .encoding import naming
-from .schema import Column, Schema
+from .schema import Column, Name, Schema
 from .sparse import Scattered
-from .tables import Name, Table
+from .tables import Table
 
 
 def learn_schema(

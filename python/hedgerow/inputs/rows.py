@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .encoding import match_columns
+from .names import is_from, match_columns, to_names
 from .schema import Schema
-from .tables import is_from, to_names
 
 _MOST_FRAME_ROWS = 32
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)

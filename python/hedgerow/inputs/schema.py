@@ -4,13 +4,14 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
 from .. import _core
-from .columns import TimeKind
-from .tables import Name
+
+Name: TypeAlias = str | int
+TimeKind: TypeAlias = Literal["instant", "datetime", "duration"]
 
 
 def single(number: float) -> float:

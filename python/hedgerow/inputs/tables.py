@@ -1,12 +1,9 @@
 """Taking any container apart into named columns."""
 
-import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain
-from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +11,8 @@ from numpy.typing import NDArray
 from . import frames, sparse
 from .arrays import readable, refuse_complex, to_array
 from .columns import Raw, from_array, from_list
+from .names import is_from, to_names
 from .sparse import Scattered
-
-Name: TypeAlias = str | int
 
 
 class Table:
@@ -49,25 +45,6 @@ class Table:
 
     def describe(self, position: int) -> str:
         return f"column {position if self.names is None else self.names[position]!r}"
-
-
-def to_names(labels: Iterable[Any]) -> list[Name]:
-    names = [
-        label if type(label) is str else int(label) if isinstance(label, Integral) else str(label)
-        for label in labels
-    ]
-    if len(set(names)) < len(names):
-        raise ValueError(
-            f"X has more than one column named {Counter(names).most_common(1)[0][0]!r}"
-        )
-    return names
-
-
-def is_from(X: object, module: str, *classes: str) -> bool:
-    """`isinstance`, without importing the library."""
-    return module in sys.modules and isinstance(
-        X, tuple(getattr(sys.modules[module], c) for c in classes)
-    )
 
 
 def to_table(X: Any) -> Table:

@@ -4,6 +4,7 @@ It needs only NumPy, so that it runs on free-threaded Python too.
 """
 
 import json
+import pickle
 import statistics
 import subprocess
 import sys
@@ -25,7 +26,7 @@ print(time.perf_counter() - start)
 
 def seconds_per_row(model, rows, threads):
     def work(_):
-        own = [row.copy() for row in rows]
+        own = pickle.loads(pickle.dumps(rows))  # requests share no objects
         start = time.perf_counter()
         for _ in range(50):
             for row in own:
