@@ -1,6 +1,7 @@
 """Serves a model over HTTP, and swaps it under load when its file is replaced.
 
-    MODEL=churn.json gunicorn --preload -w 4 -k uvicorn_worker.UvicornWorker --chdir examples serve:app
+    cd examples
+    MODEL=churn.json gunicorn --preload -w 4 -k uvicorn_worker.UvicornWorker serve:app
 
 Each worker is a process with a model of its own, so a request to swap would reach only one of
 them. Instead all of them watch the file. Replace it atomically, as `Model.save` and `mv` do.

@@ -19,10 +19,8 @@ _ELEMENTWISE = {
     *("negative", "absolute", "sqrt", "exp", "log"),
     *("add", "subtract", "multiply", "divide", "minimum", "maximum", "less", "equal"),
 }
-_ACROSS_OUTPUTS = {
-    **dict.fromkeys(("max", "sum", "argmax"), {"axis": -1, "keepdims": True}),
-    **dict.fromkeys(("sort", "cumsum"), {"axis": -1}),
-}
+_KEPT, _ALONG = {"axis": -1, "keepdims": True}, {"axis": -1}
+_ACROSS_OUTPUTS = {"max": _KEPT, "sum": _KEPT, "argmax": _KEPT, "sort": _ALONG, "cumsum": _ALONG}
 _REWRITES: dict[str, Callable[..., Any]] = {
     "square": lambda a: a * a,
     "greater": lambda a, b: np.less(b, a),

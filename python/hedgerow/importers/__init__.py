@@ -81,7 +81,7 @@ _LABEL_TYPES = [{str}, {int}, {float}, {bool}]
 
 
 def _plain_levels(levels: Any, feature: int, greatest_codes: dict[int, int]) -> list[Any]:
-    found = [plain(level) or ("missing", None) for level in levels]
+    found: list[tuple[str, Any]] = [plain(level) or ("missing", None) for level in levels]
     kinds, values = {kind for kind, _ in found}, [value for _, value in found]
     if kinds not in ({"text"}, {"number"}) or len(set(values)) < len(values):
         raise ValueError(f"feature {feature} needs distinct levels, all text or all numbers")

@@ -53,6 +53,7 @@ def match_columns(
         )
     if width != len(schema.columns):
         raise ValueError(
-            f"X has {width} features, but Model is expecting {len(schema.columns)} features as input"
+            f"X has {width} features, but Model is expecting "
+            f"{len(schema.columns)} features as input"
         )
     return range(width)

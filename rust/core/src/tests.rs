@@ -43,14 +43,14 @@ fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
             .powi(1 + i32::from(row % 999 == 0))
     };
     let targets = Targets::new(Array1::from_shape_fn(rows, label).view(), None, None, 1).unwrap();
-    let number = Column {
+    let number = Arc::new(Column {
         name: Value::Null,
         kind: ColumnKind::Number,
         precision: Precision::Float64,
         levels: vec![],
         zero_is_missing: false,
-    };
-    let mut schema = Schema { columns: vec![Arc::new(number); 70], ..Schema::default() };
+    });
+    let mut schema = Schema { columns: vec![number; 70], ..Schema::default() };
     let category = Arc::make_mut(&mut schema.columns[37]);
     (category.kind, category.levels) = (ColumnKind::Category, (0..1000).map(Value::from).collect());
     let matrix = Matrix::new(Table::Array(Box::new(values.view())), &schema, None).unwrap();

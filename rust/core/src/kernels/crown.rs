@@ -139,16 +139,17 @@ impl Crown {
                 |limit| limit.load(simd),
             );
             for vector in 0..vectors {
-                let [a, b, c, d, e, f, g] = each(
+                let [top, after_left, after_right, bottom @ ..] = each(
                     [0, 1, 2, 3, 4, 5, 6],
                     #[inline(always)]
                     |i| limits[i].simd_gt(load(simd, columns[i], vector)),
                 );
                 // A set lane is a turn to the left, and as a number it is −1.
-                let left = b.select(d.to_vector() - 2, e.to_vector());
-                let right = c.select(f.to_vector() - 2, g.to_vector());
+                let left = after_left.select(bottom[0].to_vector() - 2, bottom[1].to_vector());
+                let right = after_right.select(bottom[2].to_vector() - 2, bottom[3].to_vector());
                 let before = load(simd, slots, vector);
-                let after = before.simd_eq(entry).select(last + a.select(left - 4, right), before);
+                let after =
+                    before.simd_eq(entry).select(last + top.select(left - 4, right), before);
                 store::<S>(after, slots, vector);
             }
         }
@@ -167,8 +168,8 @@ fn store<S: Simd>(lanes: Lanes<S>, column: &mut Column, vector: usize) {
 
 /// `map`, but sure to be inlined, and so to get the instruction set.
 #[inline(always)]
-fn each<T, U>([a, b, c, d, e, f, g]: [T; 7], get: impl Fn(T) -> U) -> [U; 7] {
-    [get(a), get(b), get(c), get(d), get(e), get(f), get(g)]
+fn each<T: Copy, U>(all: [T; 7], get: impl Fn(T) -> U) -> [U; 7] {
+    [get(all[0]), get(all[1]), get(all[2]), get(all[3]), get(all[4]), get(all[5]), get(all[6])]
 }
 
 /// −1 for each key whose low seven bits are not in the set, and 0 for the others.

@@ -81,7 +81,7 @@ impl Coders {
             let Kind::Branch { rule, .. } = &node.kind else { continue };
             match &rule.test {
                 Test::Below(t) => {
-                    note(&mut thresholds, rule.feature, (*t, rule.missing_left), number)
+                    note(&mut thresholds, rule.feature, (*t, rule.missing_left), number);
                 }
                 Test::Among(s) => note(&mut sets, rule.feature, (&**s, rule.missing_left), number),
             }

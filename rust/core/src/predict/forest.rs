@@ -93,12 +93,11 @@ impl Forest {
         }
         self.find_row_leaves(keys, trees, |first, slots| {
             for (number, &slot) in (first..).zip(slots) {
-                match self.layout.plans[number].output {
-                    Some(output) => margins[output] += self.layout.values[slot as usize],
-                    None => {
-                        let values = self.leaf_values(number, slot);
-                        margins.iter_mut().zip(values).for_each(|(margin, value)| *margin += value);
-                    }
+                if let Some(output) = self.layout.plans[number].output {
+                    margins[output] += self.layout.values[slot as usize];
+                } else {
+                    let values = self.leaf_values(number, slot);
+                    margins.iter_mut().zip(values).for_each(|(margin, value)| *margin += value);
                 }
             }
         });
