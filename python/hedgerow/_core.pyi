@@ -33,15 +33,16 @@ class Matrix:
 class Bins:
     """Quantile bins, or with `max_bin=None` the sorted columns of the exact method."""
 
-    def __new__(cls, matrix: Matrix, max_bin: int | None, n_jobs: int | None) -> Bins: ...
+    def __new__(cls, matrix: Matrix, max_bin: int | None, deep: bool, n_jobs: int | None) -> Bins: ...
 
 @final
 class Targets:
-    """Labels and weights. With several outputs, a label is the number of a class."""
+    """Labels, with what they mean to the outputs; weights; and offsets."""
 
     def __new__(
         cls,
         labels: NDArray[np.float64],
+        meaning: str,
         weights: NDArray[np.float64] | None,
         offsets: NDArray[np.float64] | None,
         outputs: int,
@@ -74,6 +75,7 @@ class Trainer:
         intercepts: list[float],
         params: str,
         validations: list[Validation],
+        tables: tuple[Matrix | None, Matrix | None],
     ) -> Trainer: ...
     def advance(
         self,
@@ -82,7 +84,7 @@ class Trainer:
         n_jobs: int | None,
     ) -> list[list[list[float]]]:
         """Trains at least one round. Returns mean losses by round, validation set and metric."""
-    def margins(self) -> Any:
+    def margins(self, n_jobs: int | None) -> Any:
         """An array interface to the training margins, output by output."""
     def first_cover(self) -> float: ...
     def snapshot(self, rounds: int, link: Program) -> Model: ...

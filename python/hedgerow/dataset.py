@@ -1,7 +1,8 @@
 """Training data."""
 
+import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,9 @@ from .inputs.offsets import read_offsets
 from .inputs.schema import Schema
 from .inputs.tables import to_table
 from .params import check
+from .task import Task
+
+_IN_SCHEMA = ("missing", "categorical_features", "on_unknown", "monotone_constraints")
 
 
 class Dataset:
@@ -45,10 +49,10 @@ class Dataset:
         if self.weights is not None and not self.weights.all():
             self._kept = np.flatnonzero(self.weights).astype(np.uint32)
             self.weights = self.weights[self._kept]
-        self.y = Vector.read("y", y, rows).keep(self._kept)
+        self.y = Vector.read("y", y, rows, may_be_wide=True).keep(self._kept)
         self.y.require_present()
         self._schemas: dict[str, Schema] = {}
-        self._bins: dict[tuple[int, int | None], _core.Bins] = {}
+        self._bins: dict[tuple[int, int | None, bool], _core.Bins] = {}
 
     def __repr__(self) -> str:
         return f"<hedgerow.Dataset: {len(self.y.values)} rows, {self._table.width} columns>"
@@ -67,24 +71,25 @@ class Dataset:
                 raise ValueError(f"a validation set has {name}={value!r}, not {theirs!r}")
 
     def schema(self, params: Mapping[str, Any]) -> Schema:
-        key = repr([params.get(name) for name in ("missing", "categorical_features", "on_unknown")])
+        key = repr([params.get(name) for name in _IN_SCHEMA])
         if key not in self._schemas:
             schema = learn_schema(self._table, self._kept, self._offset, params)
+            # Constraints seldom change a schema, and an equal one shares its bins.
+            schema = next((known for known in [*self._schemas.values()] if known == schema), schema)
             self._schemas.setdefault(key, schema)  # another thread may have been first
         return self._schemas[key]
 
-    def bins(self, schema: Schema, max_bin: int | None, n_jobs: int | None) -> _core.Bins:
+    def bins(self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None) -> _core.Bins:
         """The bins under one of this Dataset's own schemas."""
-        key = id(schema), max_bin
+        key = id(schema), max_bin, deep and max_bin is None
         if key not in self._bins:
-            matrix = encode(self._table, schema, "training", self._kept)
-            self._bins[key] = _core.Bins(matrix, max_bin, n_jobs)
+            self._bins[key] = _core.Bins(self.matrix(schema, "training"), max_bin, deep, n_jobs)
         return self._bins[key]
 
-    def matrix(self, schema: Schema) -> _core.Matrix:
-        """The features, for a model with that schema to score."""
-        return encode(self._table, schema, "scoring", self._kept)
+    def matrix(self, schema: Schema, use: Literal["training", "scoring"]) -> _core.Matrix:
+        return encode(self._table, schema, use, self._kept)
 
-    def targets(self, labels: NDArray[np.float64], schema: Schema, outputs: int) -> _core.Targets:
-        offsets = read_offsets(self._offset, self._table, schema, outputs, self._kept)
-        return _core.Targets(labels, self.weights, offsets, outputs)
+    def targets(self, labels: NDArray[np.float64], schema: Schema, task: Task) -> _core.Targets:
+        offsets = read_offsets(self._offset, self._table, schema, task.outputs, self._kept)
+        labels, meaning = labels.reshape(len(labels), -1), json.dumps(task.meaning)
+        return _core.Targets(labels, meaning, self.weights, offsets, task.outputs)

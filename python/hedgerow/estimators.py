@@ -23,6 +23,11 @@ from .training import fit
 _WITHOUT_PROBABILITIES = {"function", "binary:logitraw", "binary:hinge", "multi:softmax"}
 
 
+def _is_multi_label(model: Model) -> bool:
+    is_binary = model.objective == "logistic" or model.objective.startswith("binary:")
+    return is_binary and model._core.outputs() > 1
+
+
 class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
     """All that is fitted lives in `model_`, so that a pickle needs only the model file."""
 
@@ -71,7 +76,7 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
         """A fitted estimator, from the arguments of `hedgerow.load`."""
         model = load(source, **facts)
         kind = Regressor if model.classes is None else Classifier
-        if not issubclass(cls, kind):
+        if not issubclass(cls, kind) and not _is_multi_label(model):
             raise ValueError(f"{model} is not for {cls.__name__}; use {kind.__name__}.load")
         estimator: Self = cls(**model.params)
         estimator.model_ = model
@@ -125,7 +130,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self._scores(X, offset)
 
     def _choose_task(self, objective: Any, y: Vector) -> Task:
-        return Task.regression(objective)
+        return Task.regression(objective, y)
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -133,14 +138,18 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> Any:
-        return self._fitted().classes
+        """The labels; if `y` had several columns, the positions of those."""
+        model = self._fitted()
+        return np.arange(model._core.outputs()) if model.classes is None else model.classes
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
-        """Each row's likeliest class."""
+        """Each row's likeliest class; if `y` had several columns, a 0 or a 1 for each."""
         scores = self._scores(X, offset, "response" if self._gives_probabilities() else "margin")
+        even = 0.5 if self._gives_probabilities() else 0.0
+        if _is_multi_label(self.model_):
+            return (scores > even).astype(np.int64)
         if scores.ndim == 2:
             return np.take(self.classes_, scores.argmax(axis=1))  # type: ignore[no-any-return]
-        even = 0.5 if self._gives_probabilities() else 0.0
         return np.take(self.classes_, scores > even)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:

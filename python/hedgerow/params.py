@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from . import constraints
 from .checks import Choice, Integer, Number, marker, suggestion, thread_limit
 from .metrics import METRICS
 from .objectives import OBJECTIVES, Objective
@@ -19,9 +20,23 @@ _ALIASES = {
     "nthread": "n_jobs",
     "num_boost_round": "n_estimators",
     "seed": "random_state",
+    "booster": "rate_drop",
+    "num_leaves": "max_leaves",
 }
 _NON_NEGATIVE = Number(0, 1e100)
 _SHARE = Number(0, 1, excludes_least=True)
+_CHANCE = Number(0, 1)
+# A setting other than its default has no effect unless one of these others has one too.
+_NEEDS = {
+    "sampling_method": ("subsample",),
+    "skip_drop": ("rate_drop", "one_drop"),
+    "sample_type": ("rate_drop", "one_drop"),
+    "normalize_type": ("rate_drop", "one_drop"),
+    "feature_weights": ("colsample_bytree", "colsample_bylevel", "colsample_bynode"),
+}
+
+T = TypeVar("T")
+ByColumn: TypeAlias = Sequence[T] | Mapping[Any, T]
 
 
 def _param(default: object, check: Callable[[str, Any], object], doc: str) -> Any:
@@ -44,11 +59,10 @@ def _base_score(name: str, value: Any) -> float | list[float]:
     return [Number()(name, item) for item in value] if np.ndim(value) else Number()(name, value)
 
 
-def _features(name: str, value: Any) -> list[str | int]:
-    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    if items and all(isinstance(item, bool | np.bool_) for item in items):
-        raise TypeError(f"{name} must list names or positions, not a mask; use np.flatnonzero")
-    return [str(item) if isinstance(item, str) else Integer(0, 2**63)(name, item) for item in items]
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
 
 
 def _seed(name: str, value: object) -> int:
@@ -70,19 +84,31 @@ class Params:
     n_estimators: int | None = _param(100, Integer(0), "The number of boosting rounds.")
     learning_rate: float | None = _param(0.3, _NON_NEGATIVE, "Multiplies every leaf weight.")
     max_depth: int | None = _param(6, Integer(0), "The depth of a tree; 0 is no limit.")
+    max_leaves: int | None = _param(
+        0, Integer(0), "The most leaves in a tree; 0 is no limit. `max_depth` applies as well."
+    )
+    grow_policy: str | None = _param(
+        "depthwise",
+        Choice(("depthwise", "lossguide")),
+        "Which splits `max_leaves` goes to: the shallowest, or with `lossguide` the best first.",
+    )
     tree_method: str | None = _param(
         "hist",
-        Choice(("hist", "exact")),
-        "`hist` tries the cuts between quantile bins; `exact` tries every threshold.",
+        Choice(("hist", "approx", "exact")),
+        "`hist` tries the cuts between quantile bins. `approx` draws the bins again each round, "
+        "with equal sums of Hessians. `exact` tries every threshold.",
     )
     max_bin: int | None = _param(
-        256, Integer(2, 65_535), "The most bins for a numeric feature, with `hist`."
+        256, Integer(2, 65_535), "The most bins for a numeric feature, unless `exact`."
     )
     min_child_weight: float | None = _param(
         1.0,
         _NON_NEGATIVE,
         "The least sum of Hessians in a child. The default shrinks to the mean row weight, if "
         "that is below 1.",
+    )
+    min_samples_leaf: int | None = _param(
+        1, Integer(1), "The least number of sampled rows in a child, whatever their weights."
     )
     gamma: float | None = _param(0.0, _NON_NEGATIVE, "The least gain of a split.")
     reg_lambda: float | None = _param(
@@ -95,13 +121,54 @@ class Params:
         0.0, _NON_NEGATIVE, "The largest leaf weight, before the learning rate; 0 is no limit."
     )
     subsample: float | None = _param(1.0, _SHARE, "Each row's chance of being used for a tree.")
+    sampling_method: str | None = _param(
+        "uniform",
+        Choice(("uniform", "gradient_based")),
+        "With `gradient_based`, `subsample` is the mean chance: rows with large gradients are "
+        "likelier, and count for less.",
+    )
     colsample_bytree: float | None = _param(1.0, _SHARE, "The share of features for a tree.")
     colsample_bylevel: float | None = _param(1.0, _SHARE, "The share of those for a level.")
     colsample_bynode: float | None = _param(1.0, _SHARE, "The share of those for a node.")
+    feature_weights: ByColumn[float] | None = _param(
+        None,
+        constraints.weights,
+        "Each feature's weight in those draws, as a list or a dict (others get 1). A feature of "
+        "weight 0 is never used.",
+    )
+    monotone_constraints: ByColumn[int] | None = _param(
+        None,
+        constraints.directions,
+        "1 for a feature that margins may only rise with, -1 only fall, as a list or a dict.",
+    )
+    interaction_constraints: Sequence[Sequence[str | int]] | None = _param(
+        None, constraints.groups, "Groups of features. Those on one path must be in one group."
+    )
+    multi_strategy: str | None = _param(
+        "one_output_per_tree",
+        Choice(("one_output_per_tree", "multi_output_tree")),
+        "With `multi_output_tree`, outputs share trees, whose leaves hold a value for each.",
+    )
+    num_parallel_tree: int | None = _param(
+        1, Integer(1, 2**20), "The trees for each output in a round. They share the learning rate."
+    )
+    rate_drop: float | None = _param(
+        0.0, _CHANCE, "DART: each tree's chance of being left out while a round is grown."
+    )
+    one_drop: bool | None = _param(False, _flag, "DART: leave out one tree at least.")
+    skip_drop: float | None = _param(0.0, _CHANCE, "DART: a round's chance of leaving out none.")
+    sample_type: str | None = _param(
+        "uniform", Choice(("uniform", "weighted")), "DART: `weighted` drops heavy trees more often."
+    )
+    normalize_type: str | None = _param(
+        "tree",
+        Choice(("tree", "forest")),
+        "DART: whether a new tree weighs as much as each dropped `tree`, or as the whole `forest`.",
+    )
     missing: float | None = _param(None, marker, "A number in `X` that means missing, as NaN does.")
     categorical_features: Sequence[str | int] | None = _param(
         None,
-        _features,
+        constraints.columns,
         "The names or positions of numeric columns that are categories. Text and category columns "
         "always are.",
     )
@@ -166,6 +233,10 @@ def check(params: Mapping[str, object], *, has_eval_set: bool) -> dict[str, Any]
     for name in ("eval_metric", "early_stopping_rounds"):
         if name in given and not has_eval_set:
             raise ValueError(f"{name} has no effect without an eval_set; pass one, or leave it out")
+    changed = {name for name, value in given.items() if value != DECLARED[name]["default"]}
+    for name, others in _NEEDS.items():
+        if name in changed and changed.isdisjoint(others):
+            raise ValueError(f"{name} has no effect without {' or '.join(others)}; set one, or leave it out")
     return given
 
 

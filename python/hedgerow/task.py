@@ -19,16 +19,20 @@ class Task:
     objective: Objective
     #: None if labels are numbers.
     classes: NDArray[Any] | None
+    #: The number of columns in `y`.
+    width: int = 1
 
     @classmethod
-    def regression(cls, objective: Any) -> Self:
+    def regression(cls, objective: Any, y: Vector) -> Self:
         resolved = resolve(objective or "squared_error")
         if resolved.labels == "classes":
             raise ValueError(f"objective={resolved.name!r} predicts classes; use Classifier")
-        return cls(resolved, None)
+        return cls(resolved, None, y.width)
 
     @classmethod
     def classification(cls, objective: Any, y: Vector) -> Self:
+        if y.width > 1:
+            return cls._multi_label(resolve(objective or "logistic"), y)
         classes = y.classes()
         count = len(classes)
         if not 2 <= count <= _MOST_CLASSES:
@@ -44,11 +48,18 @@ class Task:
         return cls(resolved, classes)
 
     @classmethod
+    def _multi_label(cls, objective: Objective, y: Vector) -> Self:
+        if objective.labels != "probabilities":
+            raise ValueError(f"y has {y.width} columns, which objective={objective.name!r} cannot classify")
+        y.require((y.values == 0) | (y.values == 1), "with several columns, each label must be 0 or 1")
+        return cls(objective, None, y.width)
+
+    @classmethod
     def infer(cls, objective: Any, y: Vector) -> Self:
         """The task that the objective implies."""
         resolved = resolve(objective or "squared_error")
-        if resolved.labels == "numbers":
-            return cls(resolved, None)
+        if resolved.labels == "numbers" or (resolved.labels == "probabilities" and y.width > 1):
+            return cls(resolved, None, y.width)
         if resolved.labels == "probabilities" and y.values.dtype.kind in "biuf":
             if ((y.values == 0) | (y.values == 1)).all():
                 return cls(resolved, np.array([0, 1], y.values.dtype))
@@ -59,11 +70,21 @@ class Task:
     @property
     def outputs(self) -> int:
         """The number of margins for each row."""
-        count = 1 if self.classes is None else len(self.classes)
-        return 1 if count == 2 and self.objective.labels != "classes" else count
+        if self.classes is None:
+            return self.width
+        return 1 if len(self.classes) == 2 and self.objective.labels != "classes" else len(self.classes)
+
+    @property
+    def meaning(self) -> str:
+        """What a row's labels are to its outputs."""
+        if self.classes is None:
+            return "per_output" if self.width > 1 else "shared"
+        return "one_hot" if self.outputs > 1 else "shared"
 
     def encode(self, y: Vector) -> NDArray[np.float64]:
         """The labels as the core takes them."""
+        if y.width != self.width:
+            raise ValueError(f"y has {y.width} column(s), but {self.width} in training")
         if self.classes is not None:
             return y.positions(self.classes)
         numbers = y.numbers()
@@ -82,13 +103,13 @@ class Task:
             raise ValueError(f"base_score must have {self.outputs} value(s), got {base_score}")
         if self.objective.labels != "probabilities":
             return scores
-        if not 0 < scores[0] < 1:
+        if not all(0 < score < 1 for score in scores):
             raise ValueError(f"base_score must be a probability in (0, 1), got {base_score}")
         return to_margins(scores)
 
     def metric_names(self, given: list[str] | None) -> list[str]:
         """The metrics to report, checked against what this task predicts."""
-        if self.outputs > 1:
+        if self.meaning == "one_hot":
             offered = ["class scores"] + ["class probabilities"] * (
                 self.objective.labels == "classes"
             )

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, trace
+from . import _core, constraints, trace
 from .dataset import Dataset
 from .intercepts import solve_intercepts
 from .metrics import METRICS
 from .model import Model
-from .objectives import Function
+from .objectives import Function, SquaredError
 from .params import with_defaults
 from .task import Task
 
@@ -27,7 +27,7 @@ class Trainer:
         self._task = task
         self._schema = schema = data.schema(given)
         labels = task.encode(data.y)
-        targets = data.targets(labels, schema, task.outputs)
+        targets = data.targets(labels, schema, task)
         self.params = with_defaults(given, targets.mean_weight())
         self.rounds = 0
 
@@ -50,13 +50,20 @@ class Trainer:
         intercepts = task.intercepts(self.params["base_score"], targets)
         if schema.requires_offset and self._program is not None and "base_score" not in given:
             intercepts = solve_intercepts(self._program, targets, intercepts, self.params["n_jobs"])
+        params, is_deep = self.params, not 0 < self.params["max_depth"] <= 12
+        drops_trees = params["rate_drop"] or params["one_drop"]
+        tree_params = self._tree_params(is_weighted=data.weights is not None)
         self._core = _core.Trainer(
-            data.bins(schema, self.params["max_bin"], self.params["n_jobs"]),
+            data.bins(schema, params["max_bin"], is_deep and not params["max_leaves"], params["n_jobs"]),
             targets,
             schema.core,
             intercepts,
-            self._tree_params(),
+            tree_params,
             validations,
+            (
+                data.matrix(schema, "training") if params["tree_method"] == "approx" else None,
+                data.matrix(schema, "scoring") if drops_trees else None,
+            ),
         )
 
     def step(self, gradients: tuple[Any, Any] | None = None) -> None:
@@ -76,7 +83,7 @@ class Trainer:
 
     def margins(self) -> NDArray[np.float64]:
         """A read-only view of the training rows' margins, which later rounds leave alone."""
-        margins = np.asarray(self._core.margins())
+        margins = np.asarray(self._core.margins(self.params["n_jobs"]))
         return margins if self._task.outputs == 1 else margins.reshape(self._task.outputs, -1).T
 
     def first_cover(self) -> float:
@@ -88,6 +95,10 @@ class Trainer:
         rounds = self.rounds if rounds is None else rounds
         params = {**self.params, "objective": self._task.objective.name, "n_estimators": rounds}
         params = {n: value for n, value in params.items() if n not in _NOT_IN_MODEL}
+        # JSON's keys are text, so a dict with integers among them is kept as a list.
+        for name, listed in self._by_position().items():
+            if isinstance(params[name], dict) and not all(isinstance(key, str) for key in params[name]):
+                params[name] = listed or None
         core = self._core.snapshot(rounds, self._link)
         return Model(core, self._schema, self._task.classes, params, self.history)
 
@@ -98,10 +109,18 @@ class Trainer:
                 for name, loss in zip(scores, losses, strict=True):
                     scores[name].append(METRICS[name].finish(loss))
 
-    def _tree_params(self) -> str:
+    def _tree_params(self, *, is_weighted: bool) -> str:
         params = {n: value for n, value in self.params.items() if n != "objective"}
-        limits = {name: params[name] or None for name in ("max_depth", "max_delta_step")}
-        return json.dumps(params | limits)
+        limits = {name: params[name] or None for name in ("max_depth", "max_leaves", "max_delta_step")}
+        has_unit_hessians = params["sampling_method"] == "uniform" and not is_weighted
+        if has_unit_hessians and type(self._task.objective) is SquaredError and params["min_samples_leaf"] > 1:
+            # The Hessians count the rows, which spares a second set of histograms.
+            least = max(params["min_child_weight"], params["min_samples_leaf"])
+            limits |= {"min_child_weight": least, "min_samples_leaf": 1}
+        return json.dumps(params | limits | self._by_position())
+
+    def _by_position(self) -> dict[str, Any]:
+        return constraints.by_position(self.params, self._schema.names, len(self._schema.columns))
 
     def _validation(self, other: Dataset) -> _core.Validation:
         task = self._task
@@ -109,10 +128,13 @@ class Trainer:
             raise ValueError("a set in eval_set has no rows")
 
         def losses(y: Any, margin: Any) -> list[Any]:
-            return [METRICS[name].loss(y, task.objective.link(margin)) for name in self._metrics]
+            each = [METRICS[name].loss(y, task.objective.link(margin)) for name in self._metrics]
+            if task.width == 1:
+                return each
+            return [np.sum(loss, axis=-1, keepdims=True) / task.width for loss in each]
 
-        targets = other.targets(task.encode(other.y), self._schema, task.outputs)
-        matrix = other.matrix(self._schema)
+        targets = other.targets(task.encode(other.y), self._schema, task)
+        matrix = other.matrix(self._schema, "scoring")
         return _core.Validation(matrix, targets, trace.of_label_and_margin(losses))
 
     def _check_gradients(self, gradients: Any) -> tuple[NDArray[np.float64], ...]:

@@ -100,6 +100,8 @@ class Coded:
     #: Whether the container calls it a category, even if the values are numbers.
     is_category: bool = False
     is_single: bool = False
+    #: Whether the container says that `levels` are in a meaningful order.
+    is_ordered: bool = False
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> Self:

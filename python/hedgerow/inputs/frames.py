@@ -29,7 +29,7 @@ def from_pandas(series: Any) -> Raw | Scattered:
     if isinstance(dtype, pd.CategoricalDtype):
         levels = dtype.categories
         is_single = levels.dtype == np.float32
-        return Coded(series.array.codes, levels.tolist(), is_category=True, is_single=is_single)
+        return Coded(series.array.codes, levels.tolist(), True, is_single, bool(dtype.ordered))
     if isinstance(dtype, pd.DatetimeTZDtype):
         return Times.of(series.dt.tz_convert(None).to_numpy(), is_utc=True)
     is_nullable_number = pd.api.types.is_numeric_dtype(dtype)
@@ -47,10 +47,9 @@ def from_polars(series: Any) -> Raw:
     dtype = series.dtype
     if dtype in (pl.String, pl.Categorical):
         text = series.cast(pl.String)
-        return from_polars(text.cast(pl.Enum(text.unique().drop_nulls())))
+        return _from_enum(text.cast(pl.Enum(text.unique().drop_nulls())), is_ordered=False)
     if dtype == pl.Enum:
-        codes = series.to_physical().cast(pl.Int64).fill_null(-1)
-        return Coded(codes.to_numpy(), dtype.categories.to_list())
+        return _from_enum(series, is_ordered=True)
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
         return Times.of(series.to_numpy(), is_utc=getattr(dtype, "time_zone", None) is not None)
     if dtype.is_decimal():
@@ -67,6 +66,11 @@ def from_polars(series: Any) -> Raw:
     if _has_arrow():
         return from_arrow(series.to_arrow())
     return Numbers.of(series.fill_null(strategy="zero").to_numpy(), series.is_not_null().to_numpy())
+
+
+def _from_enum(series: Any, *, is_ordered: bool) -> Coded:
+    codes = series.to_physical().cast(int).fill_null(-1)
+    return Coded(codes.to_numpy(), series.dtype.categories.to_list(), is_ordered=is_ordered)
 
 
 def from_arrow(array: Any) -> Raw:
@@ -94,7 +98,7 @@ def from_arrow(array: Any) -> Raw:
     codes, values = whole.indices.fill_null(-1).to_numpy(), whole.dictionary
     is_from_pandas = getattr(values.type, "extension_name", "").startswith("pandas.")
     levels = values.to_pandas().tolist() if is_from_pandas else values.to_pylist()
-    return Coded(codes, levels, is_category=True, is_single=dtype.value_type == pa.float32())
+    return Coded(codes, levels, True, dtype.value_type == pa.float32(), dtype.ordered)
 
 
 def _arrow_chunk(chunk: Any) -> Chunk:

@@ -25,16 +25,22 @@ class Vector:
     kept: NDArray[np.uint32] | None = None
 
     @classmethod
-    def read(cls, name: str, data: object, rows: int) -> Self:
+    def read(cls, name: str, data: object, rows: int, *, may_be_wide: bool = False) -> Self:
+        """If it `may_be_wide`, it may have several columns."""
         values = to_array(name, data)
         if values.ndim == 2 and values.shape[1] == 1:
             values = values[:, 0]
-        if values.shape != (rows,):
+        is_wide = may_be_wide and values.ndim == 2 and values.shape[1] > 1
+        if values.shape[: 1 if is_wide else 2] != (rows,):
             raise ValueError(
                 f"{name} must have one value for each of the {rows} rows of X, "
                 f"got shape {values.shape}"
             )
         return cls(name, values)
+
+    @property
+    def width(self) -> int:
+        return 1 if self.values.ndim == 1 else int(self.values.shape[1])
 
     def keep(self, kept: NDArray[np.uint32] | None) -> Self:
         return self if kept is None else type(self)(self.name, self.values[kept], kept)
@@ -42,23 +48,23 @@ class Vector:
     def require(self, is_good: NDArray[np.bool_], rule: str) -> None:
         if not is_good.all():
             first = int(np.argmin(is_good))
-            row = first if self.kept is None else self.kept[first]
+            row = first // self.width if self.kept is None else self.kept[first // self.width]
             raise ValueError(f"{self.name} is {self.values.item(first)!r} in row {row}; {rule}")
 
     def require_present(self) -> None:
-        self.require(~is_missing(self.values), "it cannot be missing or NaN")
+        self.require(~is_missing(self.values.ravel()), "it cannot be missing or NaN")
 
     def numbers(self) -> NDArray[np.float64]:
         """The values as finite floats."""
         self.require_present()
         if self.values.dtype.kind not in "biuf":
-            self.require(np.array([_is_number(v) for v in self.values]), "it must be a number")
+            self.require(np.array([_is_number(v) for v in self.values.flat]), "it must be a number")
             self.require(np.abs(self.values) <= _LARGEST, _SIZE_RULE)
         numbers = np.require(self.values, np.float64, ["ALIGNED"])
-        size = max(-numbers.min(), numbers.max())
-        if size > _LARGEST:
+        sizes = np.ravel(np.maximum(-numbers.min(axis=0), numbers.max(axis=0)))
+        if sizes.max() > _LARGEST:
             self.require(np.abs(numbers) <= _LARGEST, _SIZE_RULE)
-        if 0 < size < _SMALLEST:
+        if (size := sizes.min(where=sizes > 0, initial=1)) < _SMALLEST:
             raise ValueError(f"{self.name} is never above {size:g} in size; scale it up")
         return numbers
 

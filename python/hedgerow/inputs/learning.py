@@ -1,14 +1,15 @@
 """Learning a schema from a training table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import suggestion
+from .. import constraints
 from . import levels
-from .columns import Numbers, Raw, Times
+from .columns import Coded, Numbers, Raw, Times
 from .encoding import naming
 from .schema import Column, Name, Schema
 from .sparse import Scattered
@@ -27,7 +28,8 @@ def learn_schema(
             shape = table.rows, len(positions)
             raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
 
-    categories = _positions(table, params.get("categorical_features") or [])
+    categories = params.get("categorical_features") or []
+    categories = set(constraints.positions("categorical_features", categories, table.names, table.width))
     whole = table.array if table.sparse is None else table.sparse
     precision: Any = "float32" if whole is not None and whole.dtype == np.float32 else "float64"
     missing = params.get("missing")
@@ -44,21 +46,26 @@ def learn_schema(
             return _learn_column(names[position], raw, is_named, kept, missing)
 
     on_unknown: Any = params.get("on_unknown") or "missing"
-    columns = tuple(map(column, positions))
-    return Schema(columns, missing, on_unknown, offset is not None, offset_column)
+    columns = list(map(column, positions))
+    kept_names = table.names and [table.names[position] for position in positions]
+    monotone = "monotone_constraints", params.get("monotone_constraints"), 0
+    for i, direction in enumerate(constraints.for_each_feature(*monotone, kept_names, len(columns))):
+        if direction and columns[i].kind == "category":
+            with naming(table, positions[i]):
+                columns[i] = _in_order(columns[i], table.column(positions[i]), missing)
+    return Schema(tuple(columns), missing, on_unknown, offset is not None, offset_column)
 
 
-def _positions(table: Table, features: list[Name]) -> set[int]:
-    """Integers are names if the table has integer names, and otherwise positions."""
-    known: dict[Name, int] = {name: i for i, name in enumerate(table.names or ())}
-    if features and not any(isinstance(name, int) for name in known):
-        known |= {position: position for position in range(table.width)}
-    for feature in features:
-        if feature not in known:
-            names = list(map(str, table.names or ()))
-            hint = suggestion(feature, names) if names else f"it has {table.width} unnamed columns"
-            raise ValueError(f"categorical_features has {feature!r}, which X lacks; {hint}")
-    return {known[feature] for feature in features}
+def _in_order(column: Column, raw: Raw | Scattered, missing: Any) -> Column:
+    """A category under a monotone constraint, with all its declared levels in their order."""
+    if not (isinstance(raw, Coded) and raw.is_ordered):
+        raise TypeError(
+            "it is a category with no order, so it cannot have a monotone constraint; "
+            "make it an ordered category or a number"
+        )
+    values = [found[1] for found in map(raw.plain_level, range(len(raw.levels))) if found]
+    declared = [level for value in values for level in levels.learn([value], raw.is_single, missing)]
+    return replace(column, levels=tuple(dict.fromkeys(declared)), is_ordered=True)
 
 
 def _learn_column(

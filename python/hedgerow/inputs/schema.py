@@ -41,6 +41,8 @@ class Column:
     precision: Literal["float32", "float64"] = "float64"
     #: A category's values in training, all text or all numbers: sorted, or in the order of codes.
     levels: tuple[Any, ...] = field(default=(), repr=False)
+    #: Whether `levels` are in their declared order, which a monotone constraint follows.
+    is_ordered: bool = field(default=False, repr=False)
     zero_is_missing: bool = field(default=False, repr=False)
 
     @cached_property
@@ -97,7 +99,8 @@ class Schema:
         schema.__dict__["core"] = core
         for column in schema.columns:
             ordered = sorted(set(column.levels))
-            levels = sorted(column.levels) if column.kind == "code" else list(column.levels)
+            is_sorted = column.kind != "code" and not column.is_ordered
+            levels = list(column.levels) if is_sorted else sorted(column.levels)
             if not isinstance(column.name, Name | None) or levels != ordered:
                 raise ValueError(f"the column {column.name!r} has a bad name or bad levels")
         return schema

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::call::{Jobs, OrRaise, run};
+use crate::call::{Jobs, OrRaise, parse, run};
 use crate::model::Program;
 use crate::table::{Matrix, aligned};
 
@@ -15,13 +15,13 @@ pub struct Bins(pub Arc<hedgerow::Bins>);
 #[pymethods]
 impl Bins {
     #[new]
-    fn new(py: Python, matrix: &Matrix, max_bin: Option<usize>, n_jobs: Jobs) -> PyResult<Self> {
+    fn new(py: Python, matrix: &Matrix, max_bin: Option<usize>, deep: bool, n_jobs: Jobs) -> PyResult<Self> {
         let borrowed = matrix.borrow(py)?;
         let matrix = borrowed.view()?;
         let work = 20 * (matrix.rows() + matrix.size());
         let bins = run(py, n_jobs, work, |threads| match max_bin {
-            Some(max_bin) => hedgerow::Bins::quantiles(&matrix, max_bin, threads),
-            None => hedgerow::Bins::exact(&matrix, threads),
+            Some(max_bin) => hedgerow::Bins::quantiles(&matrix, max_bin, None, threads),
+            None => hedgerow::Bins::exact(&matrix, deep, threads),
         })?;
         Ok(Self(Arc::new(bins)))
     }
@@ -34,7 +34,8 @@ pub struct Targets(pub Arc<hedgerow::Targets>);
 impl Targets {
     #[new]
     fn new(
-        labels: PyReadonlyArray1<f64>,
+        labels: PyReadonlyArray2<f64>,
+        meaning: &str,
         weights: Option<PyReadonlyArray1<f64>>,
         offsets: Option<PyReadonlyArray2<f64>>,
         outputs: usize,
@@ -44,7 +45,7 @@ impl Targets {
             (weights.map(aligned).transpose()?, offsets.map(aligned).transpose()?);
         let weights = weights.as_ref().map(PyReadonlyArray1::as_array);
         let offsets = offsets.as_ref().map(PyReadonlyArray2::as_array);
-        let targets = hedgerow::Targets::new(labels.as_array(), weights, offsets, outputs);
+        let targets = hedgerow::Targets::new((labels.as_array(), parse(meaning)?), weights, offsets, outputs);
         targets.map(Arc::new).map(Self).or_raise()
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hedgerow::{Derivatives, Parts, even_rounds};
+use hedgerow::{Derivatives, Parts, Tables, Threads, even_rounds};
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -45,6 +45,8 @@ pub struct Trainer {
     schema: Arc<hedgerow::Schema>,
     intercepts: Vec<f64>,
     validations: Vec<(Py<Validation>, hedgerow::Validation)>,
+    /// The training table for binning, and for scoring, if the settings need it again.
+    tables: [Option<Py<Matrix>>; 2],
 }
 
 #[pymethods]
@@ -57,6 +59,7 @@ impl Trainer {
         intercepts: Vec<f64>,
         params: &str,
         validations: Vec<Py<Validation>>,
+        tables: [Option<Py<Matrix>>; 2],
     ) -> PyResult<Self> {
         let (bins, targets) = (Arc::clone(&bins.0), Arc::clone(&targets.0));
         let trainer =
@@ -66,7 +69,7 @@ impl Trainer {
             Ok((set, state))
         });
         let validations = validations.collect::<hedgerow::Result<_>>().or_raise()?;
-        Ok(Self { core: trainer, schema: Arc::clone(&schema.0), intercepts, validations })
+        Ok(Self { core: trainer, schema: Arc::clone(&schema.0), intercepts, validations, tables })
     }
 
     fn advance(
@@ -76,7 +79,7 @@ impl Trainer {
         most_rounds: usize,
         n_jobs: Jobs,
     ) -> PyResult<Vec<Vec<Vec<f64>>>> {
-        let Self { core: trainer, validations, .. } = self;
+        let Self { core: trainer, validations, tables, .. } = self;
         let derivatives = match &source {
             Source::Program(program) => Derivatives::Program(&program.get().0),
             Source::Given(g, h) => Derivatives::Given(g.as_array(), h.as_array()),
@@ -87,13 +90,13 @@ impl Trainer {
         let work =
             trainer.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
 
-        run(py, n_jobs, work.saturating_mul(most_rounds), |threads| {
+        run_on(py, tables, n_jobs, work.saturating_mul(most_rounds), |tables, threads| {
             let (start, mut scores) = (Instant::now(), Vec::new());
             while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE)
             {
-                let round = trainer.step(derivatives, threads)?;
+                let round = trainer.step(derivatives, tables, threads)?;
                 let sets = validations.iter_mut().zip(&matrices).map(|((set, state), matrix)| {
-                    state.update(matrix, round, &set.get().metrics, threads)
+                    state.update(matrix, &round, &set.get().metrics, threads)
                 });
                 scores.push(sets.collect::<hedgerow::Result<_>>()?);
             }
@@ -101,23 +104,40 @@ impl Trainer {
         })
     }
 
-    fn margins(&self) -> Margins {
-        Margins(self.core.margins())
+    fn margins(&mut self, py: Python, n_jobs: Jobs) -> PyResult<Margins> {
+        let Self { core, tables, .. } = self;
+        let work = if tables[1].is_some() { core.work() } else { 0 };
+        run_on(py, tables, n_jobs, work, |tables, threads| core.margins(tables, threads)).map(Margins)
     }
 
-    fn first_cover(&self) -> f64 {
-        let first_round = self.core.trees().iter().take(self.intercepts.len());
-        first_round.map(|tree| tree.cover()).reduce(f64::max).unwrap_or(f64::INFINITY)
+    fn first_cover(&self) -> PyResult<f64> {
+        let first_round = self.core.trees(1).or_raise()?;
+        Ok(first_round.iter().map(|tree| tree.cover()).reduce(f64::max).unwrap_or(f64::INFINITY))
     }
 
     fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
-        let trees = self.core.trees().iter().take(rounds * self.intercepts.len()).cloned();
         let (schema, intercepts) = (Arc::clone(&self.schema), self.intercepts.clone());
-        let (trees, link): (Vec<_>, _) = (trees.collect(), link.0.clone());
-        let round_ends = even_rounds(trees.len(), intercepts.len());
+        let (trees, link) = (self.core.trees(rounds).or_raise()?, link.0.clone());
+        let round_ends = even_rounds(trees.len(), self.core.trees_per_round());
         let parts = Parts { schema, intercepts, trees, round_ends, link, is_averaged: false };
         hedgerow::Model::new(parts).map(Model).or_raise()
     }
+}
+
+/// [`run`], with the training tables borrowed.
+fn run_on<R: Send>(
+    py: Python,
+    tables: &[Option<Py<Matrix>>; 2],
+    n_jobs: Jobs,
+    work: usize,
+    job: impl FnOnce(Tables, &Threads) -> hedgerow::Result<R> + Send,
+) -> PyResult<R> {
+    let [first, second] = tables.each_ref().map(|table| table.as_ref().map(|t| t.get().borrow(py)).transpose());
+    let borrowed = [first?, second?];
+    let [first, second] = borrowed.each_ref().map(|table| table.as_ref().map(Borrowed::view).transpose());
+    let (first, second) = (first?, second?);
+    let tables = Tables { for_binning: first.as_ref(), for_scoring: second.as_ref() };
+    run(py, n_jobs, work, |threads| job(tables, threads))
 }
 
 /// Lends margins to NumPy, read-only. An array made from this keeps it, and so them, alive.

@@ -6,6 +6,7 @@
 //! that at a time.
 
 mod data;
+mod dropout;
 mod error;
 mod gradient;
 mod grow;
@@ -22,7 +23,7 @@ mod tests;
 mod trainer;
 mod validation;
 
-pub use data::{Array, Bins, Chunk, Compressed, Matrix, Table, Targets};
+pub use data::{Array, Bins, Chunk, Compressed, Labels, Matrix, Table, Targets};
 pub use error::{Error, Result};
 pub use gradient::Program;
 pub use import::{Foreign, Loaded, load};
@@ -31,8 +32,8 @@ pub use model::{
     Column, ColumnKind, Conventions, Model, OnUnknown, Parts, Precision, Purpose, Schema, Tree,
     even_rounds,
 };
-pub use params::{Params, TreeMethod};
+pub use params::{GrowPolicy, MultiStrategy, NormalizeType, Params, SampleType, SamplingMethod, TreeMethod};
 pub use pool::Threads;
 pub use predict::{Scale, Scorer};
-pub use trainer::{Derivatives, Trainer};
+pub use trainer::{Derivatives, Tables, Trainer};
 pub use validation::Validation;

@@ -2,6 +2,9 @@
 
 use serde::Deserialize;
 
+use crate::Result;
+use crate::error::ensure;
+
 /// Which thresholds are candidates for a split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -10,6 +13,58 @@ pub enum TreeMethod {
     Hist,
     /// Every midpoint between two neighbouring values in the node.
     Exact,
+    /// The cuts between bins that are drawn again each round, with equal sums of Hessians.
+    Approx,
+}
+
+/// Which node is split next, when only so many can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GrowPolicy {
+    /// The shallowest.
+    Depthwise,
+    /// The one that gains most.
+    Lossguide,
+}
+
+/// How `subsample` picks rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SamplingMethod {
+    /// All alike.
+    Uniform,
+    /// By the size of their gradients.
+    GradientBased,
+}
+
+/// How several outputs are fitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MultiStrategy {
+    /// Each has its own trees.
+    OneOutputPerTree,
+    /// They share trees, whose leaves hold a value for each.
+    MultiOutputTree,
+}
+
+/// How DART picks trees to drop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SampleType {
+    /// All alike.
+    Uniform,
+    /// By their weights.
+    Weighted,
+}
+
+/// What DART makes a new tree weigh as much as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NormalizeType {
+    /// Each dropped tree.
+    Tree,
+    /// All the dropped trees together.
+    Forest,
 }
 
 /// Training settings, with XGBoost's names and meanings.
@@ -47,4 +102,53 @@ pub struct Params {
     pub cat_smooth: f64,
     /// Seeds every draw.
     pub random_state: u64,
+    /// Which thresholds are tried. The bins must have been made for it.
+    pub tree_method: TreeMethod,
+    /// The most bins for a feature, when they are drawn again.
+    pub max_bin: Option<usize>,
+    /// The most leaves in a tree; `None` is no limit.
+    pub max_leaves: Option<usize>,
+    /// The order of splits under `max_leaves`.
+    pub grow_policy: GrowPolicy,
+    /// The least number of sampled rows in a child.
+    pub min_samples_leaf: usize,
+    /// For each feature, 1 if margins may only rise with it, −1 if only fall, or 0. Or empty.
+    pub monotone_constraints: Vec<i8>,
+    /// The groups of features that may share a path; `None` is no limit.
+    pub interaction_constraints: Option<Vec<Vec<usize>>>,
+    /// Each feature's weight in the draws of columns. Or empty.
+    pub feature_weights: Vec<f64>,
+    /// How rows are drawn.
+    pub sampling_method: SamplingMethod,
+    /// The trees that each output gets in a round, which share the learning rate.
+    pub num_parallel_tree: usize,
+    /// Whether outputs share trees.
+    pub multi_strategy: MultiStrategy,
+    /// Each tree's chance of being dropped for a round.
+    pub rate_drop: f64,
+    /// A round's chance of dropping none.
+    pub skip_drop: f64,
+    /// Whether a round that is not skipped drops one tree at least.
+    pub one_drop: bool,
+    /// How dropped trees are picked.
+    pub sample_type: SampleType,
+    /// How they and the new trees are scaled.
+    pub normalize_type: NormalizeType,
+}
+
+impl Params {
+    /// Checks what would otherwise be out of bounds.
+    pub(crate) fn check(&self, features: usize) -> Result<()> {
+        let lengths = [self.monotone_constraints.len(), self.feature_weights.len()];
+        let mut grouped = self.interaction_constraints.iter().flatten().flatten();
+        let fit = lengths.iter().all(|len| [0, features].contains(len)) && grouped.all(|&f| f < features);
+        ensure!(fit, "the constraints and feature weights do not fit {features} features");
+        ensure!(self.num_parallel_tree > 0 && self.max_leaves != Some(0), "a count of trees or leaves is 0");
+        Ok(())
+    }
+
+    /// A feature's monotone constraint.
+    pub(crate) fn direction(&self, feature: usize) -> i8 {
+        self.monotone_constraints.get(feature).copied().unwrap_or(0)
+    }
 }

@@ -1,5 +1,7 @@
 //! Random draws that depend on what is drawn for, never on when.
 
+use crate::kernels::math::log;
+
 /// A point in a tree of random streams, such as seed → round → output → node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key(u64);
@@ -24,7 +26,13 @@ impl Key {
         self.0 % end
     }
 
-    /// True with the given probability.
+    /// Orders draws without replacement, where this one has the given weight: the least is first.
+    pub fn wait(self, weight: f64) -> u64 {
+        let uniform = ((self.0 >> 11) + 1) as f64 / 2f64.powi(53);
+        (log(uniform) / weight).abs().to_bits()
+    }
+
+    /// True with the given probability, which may be above 1.
     #[inline(always)]
     pub fn chance(self, probability: f64) -> bool {
         self.0 < (probability * 2f64.powi(64)) as u64

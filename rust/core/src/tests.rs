@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-use ndarray::{Array1, Array2};
+use ndarray::Array2;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::kernels::on_every_instruction_set;
 use crate::random::Key;
 use crate::{
-    Bins, Column, ColumnKind, Derivatives, Matrix, Params, Precision, Program, Schema, Table,
+    Bins, Column, ColumnKind, Derivatives, Labels, Tables, Matrix, Params, Precision, Program, Schema, Table,
     Targets, Threads, Trainer, Tree, TreeMethod,
 };
 
@@ -24,7 +24,7 @@ fn on_threads<R: Send>(count: usize, limit: usize, job: impl FnOnce(&Threads) ->
     pool.install(|| job(&Threads::new(limit)))
 }
 
-fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
+fn fit(method: TreeMethod, max_leaves: Option<usize>, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
     // Features of every storage: plain bytes, joined ones, sparse ones and a large category.
     let value = |(row, feature): (usize, usize)| {
         let draw = Key::new(row as u64).child(feature as u64).below(1000);
@@ -42,12 +42,13 @@ fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
             .max(0.0)
             .powi(1 + i32::from(row % 999 == 0))
     };
-    let targets = Targets::new(Array1::from_shape_fn(rows, label).view(), None, None, 1).unwrap();
+    let targets = Targets::new((Array2::from_shape_fn((rows, 1), |(row, _)| label(row)).view(), Labels::Shared), None, None, 1).unwrap();
     let number = Arc::new(Column {
         name: Value::Null,
         kind: ColumnKind::Number,
         precision: Precision::Float64,
         levels: vec![],
+        is_ordered: false,
         zero_is_missing: false,
     });
     let mut schema = Schema { columns: vec![number; 70], ..Schema::default() };
@@ -55,47 +56,40 @@ fn fit(method: TreeMethod, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
     (category.kind, category.levels) = (ColumnKind::Category, (0..1000).map(Value::from).collect());
     let matrix = Matrix::new(Table::Array(Box::new(values.view())), &schema, None).unwrap();
     let bins = match method {
-        TreeMethod::Hist => Bins::quantiles(&matrix, 256, threads),
-        TreeMethod::Exact => Bins::exact(&matrix, threads),
+        TreeMethod::Exact => Bins::exact(&matrix, false, threads),
+        _ => Bins::quantiles(&matrix, 256, None, threads),
     };
-    let params = Params {
-        learning_rate: 0.3,
-        max_depth: Some(7),
-        min_child_weight: 1.0,
-        gamma: 0.0,
-        reg_lambda: 1.0,
-        reg_alpha: 0.0,
-        max_delta_step: None,
-        subsample: 0.9,
-        colsample_bytree: 0.9,
-        colsample_bylevel: 0.9,
-        colsample_bynode: 0.9,
-        max_cat_to_onehot: 4,
-        max_cat_threshold: 64,
-        cat_smooth: 2.0,
-        random_state: 1,
-    };
+    let params = json!({
+        "learning_rate": 0.3, "max_depth": 7, "min_child_weight": 1, "gamma": 0, "reg_lambda": 1,
+        "reg_alpha": 0, "subsample": 0.9, "colsample_bytree": 0.9, "colsample_bylevel": 0.9,
+        "colsample_bynode": 0.9, "max_cat_to_onehot": 4, "max_cat_threshold": 64, "cat_smooth": 2,
+        "random_state": 1, "tree_method": "hist", "grow_policy": "lossguide", "min_samples_leaf": 1,
+        "monotone_constraints": [], "feature_weights": [], "sampling_method": "uniform",
+        "num_parallel_tree": 1, "multi_strategy": "one_output_per_tree", "rate_drop": 0,
+        "skip_drop": 0, "one_drop": false, "sample_type": "uniform", "normalize_type": "tree",
+    });
+    let params = Params { tree_method: method, max_leaves, ..serde_json::from_value(params).unwrap() };
     let json = r#"{"steps": ["margin", "label", {"subtract": [0, 1]}, {"constant": 1}], "results": [2, 3]}"#;
     let objective = Program::from_json(json).unwrap();
     let mut trainer =
         Trainer::new(Arc::new(bins.unwrap()), Arc::new(targets), &[0.0], params).unwrap();
     for _ in 0..3 {
-        trainer.step(Derivatives::Program(&objective), threads).unwrap();
+        trainer.step(Derivatives::Program(&objective), Tables::default(), threads).unwrap();
     }
-    trainer.trees().to_vec()
+    trainer.trees(3).unwrap()
 }
 
 #[test]
 fn trees_do_not_depend_on_threads_or_instruction_set() {
-    for (method, rows) in
-        [(TreeMethod::Hist, 90_000), (TreeMethod::Hist, 4000), (TreeMethod::Exact, 9000)]
+    for (method, max_leaves, rows) in
+        [(TreeMethod::Hist, None, 90_000), (TreeMethod::Hist, None, 4000), (TreeMethod::Exact, None, 9000), (TreeMethod::Hist, Some(60), 20_000)]
     {
-        let expected = fit(method, rows, &Threads::new(1));
+        let expected = fit(method, max_leaves, rows, &Threads::new(1));
         assert!(expected.iter().all(|tree| tree.rules().count() > 20));
         for count in [2, 3, 8] {
-            assert!(on_threads(count, count, |threads| fit(method, rows, threads)) == expected);
+            assert!(on_threads(count, count, |threads| fit(method, max_leaves, rows, threads)) == expected);
         }
-        on_every_instruction_set(|| assert!(fit(method, rows, &Threads::new(1)) == expected));
+        on_every_instruction_set(|| assert!(fit(method, max_leaves, rows, &Threads::new(1)) == expected));
     }
 }
 

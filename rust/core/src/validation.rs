@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::data::row_blocks;
 use crate::error::ensure;
-use crate::kernels::twigs::BLOCK_ROWS;
-use crate::predict::{Block, Forest};
+use crate::predict::add_trees;
 use crate::{Matrix, Program, Result, Targets, Threads, Tree};
 
 /// The margins of a validation set, kept up to date round by round.
@@ -33,16 +31,9 @@ impl Validation {
         metrics: &Program,
         threads: &Threads,
     ) -> Result<Vec<f64>> {
-        let (rows, labels, work) = (matrix.rows(), self.targets.rows(), self.work());
+        let (rows, labels) = (matrix.rows(), self.targets.rows());
         ensure!(rows == labels, "a validation set has {rows} rows but {labels} labels");
-        let forest = Forest::new(round, matrix.schema)?;
-        let blocks = row_blocks(&mut self.margins, rows, BLOCK_ROWS);
-        let start = || Block::new(&forest, matrix);
-        threads.fold(work, blocks, start, |block, (first, mut margins)| {
-            block.load(first..first + margins[0].len());
-            block.add_leaves(0..round.len(), &mut margins, 0);
-            Ok(())
-        })?;
+        add_trees(round, matrix, &mut self.margins, threads)?;
         metrics.means(&self.margins, &self.targets, 1, threads)
     }
 }

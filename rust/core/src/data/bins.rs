@@ -3,11 +3,11 @@
 use super::join::join;
 use super::plan::{Binned, Plan, bin, choose_lists};
 use super::sparse::ListedColumn;
-use super::survey::Surveyor;
+use super::survey::{Survey, Surveyor};
 use super::{BytePanel, Cuts, Matrix, Router, SortedColumn, SparsePanel};
 use crate::error::ensure;
 use crate::model::Rule;
-use crate::{Result, Threads, TreeMethod};
+use crate::{Result, Threads};
 
 /// Row numbers are 32 bits wide.
 const MOST_ROWS: usize = 1 << 31;
@@ -22,7 +22,6 @@ pub enum Panel {
 
 /// A table with every value replaced by its bin. Any number of fits may share one.
 pub struct Bins {
-    pub(crate) method: TreeMethod,
     pub(crate) rows: usize,
     /// One for each feature.
     pub(crate) cuts: Vec<Cuts>,
@@ -33,22 +32,27 @@ pub struct Bins {
 }
 
 impl Bins {
-    /// At most `max_bin` quantile bins for each numeric feature, for [`TreeMethod::Hist`].
-    pub fn quantiles(matrix: &Matrix, max_bin: usize, threads: &Threads) -> Result<Self> {
+    /// At most `max_bin` quantile bins for each numeric feature: of rows, or of their `weights`.
+    pub fn quantiles(matrix: &Matrix, max_bin: usize, weights: Option<&[u32]>, threads: &Threads) -> Result<Self> {
         ensure!(
             (2..=MOST_BINS).contains(&max_bin),
             "max_bin must be 2 to {MOST_BINS}, got {max_bin}"
         );
-        let mut bins = Self::empty(matrix, TreeMethod::Hist)?;
-        bins.add_binned(matrix, &(0..bins.cuts.len()).collect::<Vec<_>>(), Some(max_bin), threads)?;
+        let mut bins = Self::empty(matrix)?;
+        let (features, surveyor) = ((0..bins.cuts.len()).collect::<Vec<_>>(), Surveyor::new(matrix, max_bin, weights)?);
+        let mut plans = bins.plan(matrix, &features, &surveyor, |survey| Cuts::quantiles(survey, max_bin), threads)?;
+        choose_lists(&mut plans, &bins.cuts);
+        bins.add_binned(matrix, &plans, threads)?;
         Ok(bins)
     }
 
-    /// A bin for every distinct value, for [`TreeMethod::Exact`].
-    pub fn exact(matrix: &Matrix, threads: &Threads) -> Result<Self> {
-        let mut bins = Self::empty(matrix, TreeMethod::Exact)?;
+    /// A bin for every distinct value, for the exact method.
+    ///
+    /// If trees are to be `deep`, most nodes will be small, and storage suits those.
+    pub fn exact(matrix: &Matrix, deep: bool, threads: &Threads) -> Result<Self> {
+        let mut bins = Self::empty(matrix)?;
         let columns = threads.map(50 * matrix.size(), 0..bins.cuts.len(), |feature| {
-            SortedColumn::if_dense(matrix, feature, threads)
+            SortedColumn::if_varied(matrix, feature, threads)
         })?;
         let mut others = Vec::new();
         for (feature, column) in columns.into_iter().enumerate() {
@@ -59,29 +63,32 @@ impl Bins {
                 others.push(feature);
             }
         }
-        bins.add_binned(matrix, &others, None, threads)?;
+        let surveyor = Surveyor::new(matrix, usize::MAX, None)?;
+        let cut = |survey: &Survey| Cuts::exact(survey.counts.iter().map(|count| count.0).collect());
+        let mut plans = bins.plan(matrix, &others, &surveyor, cut, threads)?;
+        choose_lists(&mut plans, &bins.cuts);
+        plans.iter_mut().for_each(|plan| plan.is_listed |= deep);
+        bins.add_binned(matrix, &plans, threads)?;
         Ok(bins)
     }
 
-    fn empty(matrix: &Matrix, method: TreeMethod) -> Result<Self> {
+    fn empty(matrix: &Matrix) -> Result<Self> {
         let (rows, features) = (matrix.rows(), matrix.schema.columns.len());
         ensure!((1..=MOST_ROWS).contains(&rows), "X must have 1 to {MOST_ROWS} rows, got {rows}");
         let (cuts, homes) = (vec![Cuts::default(); features], vec![(0, 0); features]);
-        Ok(Self { method, rows, cuts, panels: Vec::new(), homes })
+        Ok(Self { rows, cuts, panels: Vec::new(), homes })
     }
 
-    /// Finds the cuts of some features, and stores them in byte panels and sparse panels.
+    /// Stores some features in byte panels and sparse panels.
     fn add_binned(
         &mut self,
         matrix: &Matrix,
-        features: &[usize],
-        max_bin: Option<usize>,
+        plans: &[Plan],
         threads: &Threads,
     ) -> Result<()> {
-        let plans = self.plan(matrix, features, max_bin, threads)?;
         let cuts = &self.cuts;
         let binned =
-            matrix.map_groups(&plans, threads, |plans| bin(matrix, plans, cuts, threads))?;
+            matrix.map_groups(plans, threads, |plans| bin(matrix, plans, cuts, threads))?;
         let (mut bytes, mut lists) = (Vec::new(), Vec::new());
         for (&Plan { feature, usual, .. }, binned) in plans.iter().zip(binned) {
             match binned {
@@ -107,18 +114,14 @@ impl Bins {
         &mut self,
         matrix: &Matrix,
         features: &[usize],
-        max_bin: Option<usize>,
+        surveyor: &Surveyor,
+        cut: impl Fn(&Survey) -> Cuts + Sync,
         threads: &Threads,
     ) -> Result<Vec<Plan>> {
-        let surveyor = Surveyor::new(matrix, max_bin.unwrap_or(usize::MAX))?;
         let surveyed = matrix.map_groups(features, threads, |features| {
             let surveys = surveyor.survey(features, threads)?.into_iter().zip(features);
             let conclusions = surveys.map(|(survey, &feature)| {
-                let cuts = match (matrix.schema.levels(feature), max_bin) {
-                    (Some(levels), _) => Cuts::levels(levels),
-                    (None, Some(max_bin)) => Cuts::quantiles(&survey, max_bin),
-                    (None, None) => Cuts::exact(survey.counts.iter().map(|c| c.0).collect()),
-                };
+                let cuts = matrix.schema.levels(feature).map_or_else(|| cut(&survey), Cuts::levels);
                 (Plan::new(matrix, feature, &survey, &cuts), cuts)
             });
             Ok(conclusions.collect())
@@ -128,7 +131,6 @@ impl Bins {
             self.cuts[plan.feature] = cuts;
             plans.push(plan);
         }
-        choose_lists(&mut plans, &self.cuts);
         Ok(plans)
     }
 

@@ -35,7 +35,8 @@ impl Cuts {
         let bins = max_bin - usize::from(*has_missing && max_bin == BYTE_BINS);
         // NaN is the only value that is not at least −∞, so this edge sets it apart.
         let missing_edge = (*has_missing && !counts.is_empty()).then_some(f64::NEG_INFINITY);
-        let starts = bin_starts(counts, bins).into_iter();
+        let sizes = survey.masses.clone().unwrap_or_else(|| counts.iter().map(|count| count.1).collect());
+        let starts = bin_starts(&sizes, bins).into_iter();
         let edges = starts.map(|start| midpoint(counts[start - 1].0, counts[start].0));
         let edges = missing_edge.into_iter().chain(edges).collect();
         Self { binning: Binning::Quantiles, edges, has_missing: *has_missing }
@@ -76,11 +77,11 @@ impl Cuts {
 ///
 /// A value that would fill a bin gets one to itself, and the other values share the other bins
 /// equally. So a column that is mostly zero still has fine bins elsewhere.
-fn bin_starts(counts: &[(f64, u32)], bins: usize) -> Vec<usize> {
+fn bin_starts(counts: &[u32], bins: usize) -> Vec<usize> {
     if counts.len() <= bins {
         return (1..counts.len()).collect();
     }
-    let count_at = |position: usize| counts[position].1 as usize;
+    let count_at = |position: usize| counts[position] as usize;
     let total: usize = (0..counts.len()).map(count_at).sum();
     let least_common = total.div_ceil(bins);
     let is_common = |position: usize| count_at(position) >= least_common;
@@ -149,7 +150,6 @@ mod tests {
             counts in prop::collection::vec(prop_oneof![0..4u32, 0..5000u32], 1..400),
             bins in 2..=256usize,
         ) {
-            let counts: Vec<_> = counts.into_iter().map(|count| (0.0, count)).collect();
             prop_assert_eq!(bin_starts(&counts, bins).len() + 1, bins.min(counts.len()));
         }
 
@@ -163,8 +163,8 @@ mod tests {
 
     #[test]
     fn a_common_value_leaves_the_other_bins_equal() {
-        let mut counts = vec![(0.0, 1); 901];
-        counts[300].1 = 1_000_000;
+        let mut counts = vec![1; 901];
+        counts[300] = 1_000_000;
         assert_eq!(bin_starts(&counts, 10), [100, 200, 300, 301, 401, 501, 601, 701, 801]);
     }
 }

@@ -25,7 +25,7 @@ pub use rows::{Role, RowBatch, Rows, Run, shard_rows};
 pub use sorted::SortedColumn;
 pub use sparse::SparsePanel;
 pub use table::{Array, Chunk, Compressed, Table};
-pub use targets::Targets;
+pub use targets::{Labels, Targets};
 
 /// One row's bin in one feature.
 #[derive(Clone, Copy, Debug, Zeroable)]

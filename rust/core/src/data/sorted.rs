@@ -3,12 +3,13 @@
 use super::cuts::{from_order_key, order_key};
 use super::{Cuts, Entry, Matrix};
 use crate::kernels::memory::{collect, extend, zeroed};
+use crate::random::Key;
 use crate::{Result, Threads};
 
 /// Longer lists are halved first, so that no single sort is long enough to delay an interrupt.
 const LONGEST_SORT: usize = 1 << 21;
-/// With fewer values than one in this many rows, a feature is cheaper to list than to sort.
-const MOST_ROWS_PER_VALUE: usize = 4;
+/// With fewer distinct values than one in this many rows, histograms are cheaper than sorted rows.
+const MOST_ROWS_PER_VALUE: usize = 12;
 const MISSING: i64 = i64::MIN;
 
 /// A feature with a bin for each distinct value, after bin 0 for the missing ones.
@@ -21,8 +22,8 @@ pub struct SortedColumn {
 }
 
 impl SortedColumn {
-    /// The column and its cuts; `None` if the feature is a category, or is mostly zero.
-    pub fn if_dense(
+    /// The column and its cuts; `None` if the feature is a category, or has few distinct values.
+    pub fn if_varied(
         matrix: &Matrix,
         feature: usize,
         threads: &Threads,
@@ -34,7 +35,7 @@ impl SortedColumn {
         matrix.scan(&[(feature, zero)], threads, |_, more_rows, more_values| {
             extend(&mut rows, more_rows).and_then(|()| extend(&mut values, more_values))
         })?;
-        if rows.len() * MOST_ROWS_PER_VALUE < matrix.rows() {
+        if rows.len() * 4 < matrix.rows() || distinct(&values) * MOST_ROWS_PER_VALUE < matrix.rows() {
             return Ok(None);
         }
         let key = |value: f64| if value.is_nan() { MISSING } else { order_key(value) };
@@ -62,6 +63,17 @@ impl SortedColumn {
         values.shrink_to_fit();
         Ok((Self { feature, entries, bins }, Cuts::exact(values)))
     }
+}
+
+/// About how many distinct values there are, from how many slots their hashes fill.
+fn distinct(values: &[f64]) -> usize {
+    let slots = values.len().next_power_of_two().max(64);
+    let mut bitmap = vec![0u64; slots / 64];
+    for value in values {
+        let slot = Key::new(value.to_bits()).below(slots as u64) as usize;
+        bitmap[slot / 64] |= 1 << (slot % 64);
+    }
+    bitmap.iter().map(|word| word.count_ones() as usize).sum()
 }
 
 fn sort(order: &mut [(i64, u32)], threads: &Threads) -> Result<()> {

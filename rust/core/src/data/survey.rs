@@ -5,7 +5,9 @@
 
 use super::Matrix;
 use super::cuts::{from_order_key, order_key};
+use super::table::BLOCK_ROWS;
 use crate::kernels::memory::{collect, extend, zeroed};
+use crate::kernels::search::SearchTree;
 use crate::random::spread_sample;
 use crate::{Result, Threads};
 
@@ -20,6 +22,8 @@ pub struct Survey {
     /// The number of rows that were counted, missing ones included.
     pub rows: usize,
     pub has_missing: bool,
+    /// If rows have weights, each value's total.
+    pub masses: Option<Vec<u32>>,
 }
 
 /// Surveys the features of one table.
@@ -28,6 +32,7 @@ pub struct Surveyor<'a> {
     max_bin: usize,
     sample_rows: usize,
     is_sampled: Vec<bool>,
+    weights: Option<&'a [u32]>,
 }
 
 /// What a scan has found of one feature's values other than zero.
@@ -41,12 +46,12 @@ struct Finds {
 }
 
 impl<'a> Surveyor<'a> {
-    pub fn new(matrix: &'a Matrix<'a>, max_bin: usize) -> Result<Self> {
+    pub fn new(matrix: &'a Matrix<'a>, max_bin: usize, weights: Option<&'a [u32]>) -> Result<Self> {
         let wanted = max_bin.saturating_mul(SAMPLE_ROWS_PER_BIN).max(LEAST_SAMPLE_ROWS);
         let sample_rows = wanted.min(matrix.rows());
         let mut is_sampled = zeroed(matrix.rows())?;
         spread_sample(matrix.rows(), sample_rows).for_each(|row| is_sampled[row] = true);
-        Ok(Self { matrix, max_bin, sample_rows, is_sampled })
+        Ok(Self { matrix, max_bin, sample_rows, is_sampled, weights })
     }
 
     pub fn survey(&self, features: &[usize], threads: &Threads) -> Result<Vec<Survey>> {
@@ -75,7 +80,37 @@ impl<'a> Surveyor<'a> {
             // Which values were found first depends on the container, so none of them is kept.
             survey.counts.retain(|&(_, count)| count > 0);
         }
+        self.weigh(&mut surveys, features, threads)?;
         Ok(surveys)
+    }
+
+    /// Gives every row's weight to the greatest surveyed value that is not above its own.
+    fn weigh(&self, surveys: &mut [Survey], features: &[usize], threads: &Threads) -> Result<()> {
+        let Some(weights) = self.weights else { return Ok(()) };
+        let total: u32 = weights.iter().sum();
+        let surveys = surveys.iter_mut().zip(features).filter(|(survey, _)| survey.counts.len() > self.max_bin);
+        let (mut surveys, zeros): (Vec<_>, Vec<_>) = surveys.map(|(s, &f)| (s, (f, self.matrix.zero(f)))).unzip();
+        let start = |survey: &&mut Survey| {
+            let edges: Vec<_> = survey.counts[1..].iter().map(|count| count.0).collect();
+            (SearchTree::new(&edges), vec![0; survey.counts.len()], total)
+        };
+        let (mut tallies, mut ranks): (Vec<_>, _) = (surveys.iter().map(start).collect(), [0; BLOCK_ROWS]);
+        self.matrix.scan(&zeros, threads, |i, rows, values| {
+            let (edges, masses, of_zeros) = &mut tallies[i];
+            edges.ranks(values, &mut ranks[..values.len()]);
+            for ((&row, value), &rank) in rows.iter().zip(values).zip(&ranks) {
+                masses[rank as usize] += if value.is_nan() { 0 } else { weights[row as usize] };
+                *of_zeros -= weights[row as usize];
+            }
+            Ok(())
+        })?;
+        for ((survey, (_, mut masses, of_zeros)), (_, zero)) in surveys.iter_mut().zip(tallies).zip(zeros) {
+            if let Ok(position) = survey.position(zero) {
+                masses[position] += of_zeros;
+            }
+            survey.masses = Some(masses).filter(|masses| masses.iter().any(|&mass| mass > 0));
+        }
+        Ok(())
     }
 
     fn note(&self, finds: &mut Finds, rows: &[u32], values: &[f64]) -> Result<()> {
@@ -113,7 +148,7 @@ impl<'a> Surveyor<'a> {
             let place = counts.partition_point(|&(value, _)| value < zero);
             counts.insert(place, (zero, (rows - values.len()) as u32));
         }
-        Ok(Survey { counts, rows, has_missing: finds.has_missing || (has_zero && zero.is_nan()) })
+        Ok(Survey { counts, rows, has_missing: finds.has_missing || (has_zero && zero.is_nan()), masses: None })
     }
 }
 

@@ -7,10 +7,25 @@ use crate::error::ensure;
 use crate::gradient::ExactSum;
 use crate::kernels::memory::{collect, prefetch_range, zeroed_matrix};
 
-/// Each row's label, weight and offsets. With several outputs, a label is the number of a class.
+/// What a row's labels are to its outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Labels {
+    /// All outputs have the first.
+    Shared,
+    /// Each has its own.
+    PerOutput,
+    /// The label is the number of the output that gets 1, while the others get 0.
+    OneHot,
+}
+
+/// Each row's labels, weight and offsets.
 #[derive(Debug)]
 pub struct Targets {
+    /// Column by column.
     labels: Vec<f64>,
+    meaning: Labels,
+    rows: usize,
     weights: Option<Vec<f64>>,
     /// Output by output.
     offsets: Option<Vec<f64>>,
@@ -21,12 +36,13 @@ pub struct Targets {
 impl Targets {
     /// Copies its arguments. `offsets` has a column for each output.
     pub fn new(
-        labels: ArrayView1<f64>,
+        (labels, meaning): (ArrayView2<f64>, Labels),
         weights: Option<ArrayView1<f64>>,
         offsets: Option<ArrayView2<f64>>,
         outputs: usize,
     ) -> Result<Self> {
-        let rows = labels.len();
+        let (rows, columns) = labels.dim();
+        ensure!(columns >= if meaning == Labels::PerOutput { outputs } else { 1 }, "y lacks columns");
         let count = weights.map_or(rows, |weights| weights.len());
         ensure!(count == rows, "there are {rows} labels but {count} weights");
         ensure!(outputs > 0, "a model needs at least one output");
@@ -34,11 +50,16 @@ impl Targets {
         ensure!(found == needed, "offset must have shape {needed:?}, got {found:?}");
 
         let copy = |values: ArrayView1<f64>| collect(rows, values.iter().copied());
-        let (labels, weights) = (copy(labels)?, weights.map(copy).transpose()?);
-        let offsets = offsets.map(|o| collect(o.len(), o.t().iter().copied())).transpose()?;
+        let by_column = |values: ArrayView2<f64>| {
+            let mut all = collect(values.len(), [])?;
+            values.columns().into_iter().for_each(|column| all.extend(column));
+            Ok(all)
+        };
+        let (labels, weights) = (by_column(labels)?, weights.map(copy).transpose()?);
+        let offsets = offsets.map(by_column).transpose()?;
         let total = |weights: &Vec<f64>| ExactSum::of(weights.iter().copied()).value();
         let total_weight = weights.as_ref().map_or(rows as f64, total);
-        Ok(Self { labels, weights, offsets, outputs, total_weight })
+        Ok(Self { labels, meaning, rows, weights, offsets, outputs, total_weight })
     }
 
     /// The margins before any tree: all of the first output's, then the second's, and so on.
@@ -56,7 +77,7 @@ impl Targets {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.labels.len()
+        self.rows
     }
 
     /// The number of margins for each row.
@@ -69,14 +90,17 @@ impl Targets {
         self.total_weight
     }
 
-    /// The weighted mean label, or with several outputs each class's share of the weight.
+    /// Each output's weighted mean label.
     pub fn means(&self) -> Vec<f64> {
         let mut sums: Vec<_> = (0..self.outputs).map(|_| ExactSum::default()).collect();
-        for (row, &label) in self.labels.iter().enumerate() {
-            if self.outputs == 1 {
-                sums[0].add(label * self.weight(row));
-            } else if let Some(sum) = sums.get_mut(label as usize) {
-                sum.add(self.weight(row));
+        if self.meaning == Labels::OneHot {
+            for (row, &label) in self.column(0).iter().enumerate() {
+                sums.get_mut(label as usize).into_iter().for_each(|sum| sum.add(self.weight(row)));
+            }
+        } else {
+            for (output, sum) in sums.iter_mut().enumerate() {
+                let labels = self.column(if self.meaning == Labels::Shared { 0 } else { output });
+                labels.iter().enumerate().for_each(|(row, label)| sum.add(label * self.weight(row)));
             }
         }
         sums.iter().map(|sum| sum.value() / self.total_weight).collect()
@@ -87,15 +111,20 @@ impl Targets {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    pub(crate) fn column(&self, column: usize) -> &[f64] {
+        &self.labels[column * self.rows..][..self.rows]
+    }
+
     pub(crate) fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref()
     }
 
-    /// Fills `out` with one output's labels from row `start` on: one-hot, for classes.
+    /// Fills `out` with one output's labels from row `start` on.
     #[inline(always)]
     pub(crate) fn read(&self, output: usize, start: usize, out: &mut [f64]) {
-        let labels = &self.labels[start..][..out.len()];
-        if self.outputs == 1 {
+        let column = if self.meaning == Labels::PerOutput { output } else { 0 };
+        let labels = &self.column(column)[start..][..out.len()];
+        if self.meaning != Labels::OneHot {
             prefetch_range(labels, out.len()..2 * out.len());
             return out.copy_from_slice(labels);
         }

@@ -5,7 +5,7 @@ use ndarray::ArrayView2;
 use super::{Machine, Pair, Program};
 use crate::data::{row_blocks, shard_rows};
 use crate::error::ensure;
-use crate::kernels::memory::{prefetch_range, zeroed_matrix};
+use crate::kernels::memory::{collect, prefetch_range, zeroed_matrix};
 use crate::kernels::vectorized;
 use crate::{Error, Result, Targets, Threads};
 
@@ -28,6 +28,13 @@ impl Gradients {
     /// Each output's pairs, with the largest of them.
     pub fn outputs(&self) -> impl Iterator<Item = (&[Pair], Pair)> {
         self.pairs.chunks(self.rows).zip(self.largest.iter().copied())
+    }
+
+    /// Each row's share of all the Hessians, in whole parts of about 2³¹.
+    pub fn hessian_shares(&self) -> Result<Vec<u32>> {
+        let sum_of = |row: usize| self.pairs[row..].iter().step_by(self.rows).map(|pair| pair.h).sum::<f64>();
+        let total: f64 = (0..self.rows).map(sum_of).sum();
+        collect(self.rows, (0..self.rows).map(|row| (sum_of(row) / total * 2f64.powi(31)) as u32))
     }
 
     /// Runs an objective's program, whose results are the gradient and the Hessian.

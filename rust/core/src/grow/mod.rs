@@ -1,79 +1,84 @@
-//! Growing one tree from one output's gradients.
+//! Growing one tree from gradients.
 
+mod chances;
 mod draft;
 mod grower;
 mod leaves;
+mod limits;
+mod queue;
 mod root;
 mod sampling;
 
-use crate::data::Bins;
+use crate::data::{Bins, Panel};
 use crate::gradient::Pair;
-use crate::kernels::memory::zeroed;
+use crate::kernels::memory::grow_to;
+use crate::model::Values;
 use crate::random::Key;
 use crate::split::{Context, Flags, Regularization, Scope, Spares};
 use crate::{Params, Result, Threads, Tree, TreeMethod};
 
 /// The memory that growing a tree takes for each row, kept from one tree to the next.
+#[derive(Default)]
 pub struct Workspace {
     root: root::Root,
     slots: Vec<u32>,
 }
 
-impl Workspace {
-    pub fn new(bins: &Bins) -> Result<Self> {
-        Ok(Self { root: root::Root::new(bins)?, slots: zeroed(bins.rows)? })
-    }
-}
-
-/// What every tree of a fit is grown from.
+/// What every tree of a round is grown from.
 pub struct Ground<'a> {
     pub bins: &'a Bins,
     pub params: &'a Params,
+    /// Multiplies every leaf weight.
+    pub rate: f64,
     pub spares: &'a Spares,
     pub threads: &'a Threads,
 }
 
+/// What one tree is grown from.
+#[derive(Clone, Copy)]
+pub struct Seed<'a> {
+    /// For each of its outputs, the rows' pairs and the largest of them.
+    pub gradients: &'a [(&'a [Pair], Pair)],
+    /// The first of those outputs.
+    pub output: usize,
+    pub key: Key,
+}
+
 impl Ground<'_> {
-    /// Grows a tree on `pairs`, and adds it to the training rows' `margins`.
-    pub fn grow_tree(
-        &self,
-        (pairs, largest): (&[Pair], Pair),
-        (round, output): (Key, usize),
-        margins: &mut [f64],
-        workspace: &mut Workspace,
-    ) -> Result<Tree> {
-        let &Self { bins, params, spares, threads } = self;
-        let regularization = Regularization::new(params);
-        let draws = sampling::Draws::new(params, bins.cuts.len(), round.child(output as u64));
+    /// Grows a tree, and adds it to the training rows' `margins` for its outputs.
+    pub fn grow_tree(&self, seed: Seed, margins: &mut [f64], workspace: &mut Workspace) -> Result<Tree> {
+        let &Self { bins, params, spares, threads, .. } = self;
+        let (regularization, outputs) = (Regularization::new(params), seed.gradients.len());
+        let draws = sampling::Draws::new(params, bins.cuts.len(), seed.key);
         let scopes = &Scope::all(bins, &draws.tree_features);
-        let is_exact = bins.method == TreeMethod::Exact;
-        let flags = &Flags::new(if is_exact { bins.rows } else { 0 })?;
+        let is_sorted = bins.panels.iter().any(|panel| matches!(panel, Panel::Sorted(_)));
+        let flags = &Flags::new(if is_sorted { bins.rows } else { 0 })?;
         let Workspace { root, slots } = workspace;
-        let (gradients, rows) = root.start(pairs, largest, &draws, self)?;
-        let context = Context {
-            bins,
-            params,
-            scopes,
-            gradients: &gradients,
-            regularization,
-            flags,
-            spares,
-            threads,
-        };
+        let (channels, rows) = root.start(seed.gradients, &draws, self)?;
+        let (channels, gradients) = (&*channels, &channels[0]);
+        let context = Context { bins, params, scopes, channels, gradients, regularization, flags, spares, threads };
 
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
+        let is_exact = params.tree_method == TreeMethod::Exact;
         let least_gain = if is_exact { 0.0 } else { params.gamma };
-        let mut draft = grower::grow(rows, &draws, params.max_depth, least_gain, &context)?;
+        let mut draft = grower::grow(rows, &draws, outputs, least_gain, &context)?;
         if is_exact {
             draft.prune(params.gamma);
         }
 
         let (shape, tips) = draft.finish();
-        let leaves = leaves::Assignment::new(&tips, bins, slots, threads)?;
-        let sums = leaves.sums(&gradients, threads)?;
-        let value = |&sum| params.learning_rate * regularization.weight(sum);
-        let values: Vec<f64> = sums.iter().map(value).collect();
-        leaves.add_to(margins, &values, threads)?;
-        shape.with_leaves(output, values.into_iter().zip(sums.iter().map(|sum| sum.h)))
+        let assignment = leaves::Assignment::new(&tips, bins, grow_to(slots, bins.rows)?, threads)?;
+        let mut leaves = vec![(Values::new(), 0.0); shape.bounds.len()];
+        for (output, margins) in margins.chunks_mut(bins.rows).enumerate() {
+            let sums = assignment.sums(&channels[output], threads)?;
+            let weights = sums.iter().zip(&shape.bounds).map(|(&sum, b)| regularization.weight(sum, b[output]));
+            let values: Vec<f64> = weights.map(|weight| self.rate * weight).collect();
+            assignment.add_to(margins, &values, threads)?;
+            for ((leaf, value), sum) in leaves.iter_mut().zip(values).zip(sums) {
+                leaf.0.push(value);
+                leaf.1 += sum.h / outputs as f64;
+            }
+        }
+        shape.with_leaves(seed.output, leaves.into_iter())
     }
 }

@@ -1,83 +1,94 @@
 //! The rows that a tree starts from: sampled, packed and sharded.
 
 use super::Ground;
+use super::chances::Chances;
 use super::sampling::Draws;
-use crate::data::{Panel, Role, Rows, Run, shard_rows};
+use crate::data::{Panel, Role, Rows, Run, row_blocks, shard_rows};
 use crate::gradient::{Grid, Packed, Packing, Pair, Rounded};
-use crate::kernels::memory::zeroed;
+use crate::kernels::memory::{collect, grow_to};
 use crate::pool::Few;
 use crate::split::Regularization;
-use crate::{Bins, Result, TreeMethod};
+use crate::{Result, SamplingMethod, TreeMethod};
 
 /// Up to this many rows, packing would save too little to be worth any digits.
 const MOST_UNPACKED_ROWS: usize = 4096;
+const ONE_ROW: Pair = Pair { g: 0.0, h: 1.0 };
 
-/// Room for the root's rows and their packed gradients.
+/// A channel's pairs, and the largest of them.
+type Channel<'a> = (&'a [Pair], Pair);
+
+/// Room for the root's rows, and for each channel's pairs in the forms that are needed.
+#[derive(Default)]
 pub struct Root {
     offsets: Vec<u16>,
-    /// Empty if gradients are not packed.
     packed: Vec<Packed>,
-    /// Empty if there is no sparse panel.
     by_row: Vec<Pair>,
+    scaled: Vec<Pair>,
+    ones: Vec<Pair>,
 }
 
 impl Root {
-    pub fn new(bins: &Bins) -> Result<Self> {
-        let packs = bins.method == TreeMethod::Hist && bins.rows > MOST_UNPACKED_ROWS;
-        let has_lists = bins.panels.iter().any(|panel| matches!(panel, Panel::Sparse(_)));
-        let rows_if = |is_needed: bool| if is_needed { bins.rows } else { 0 };
-        Ok(Self {
-            offsets: zeroed(bins.rows)?,
-            packed: zeroed(rows_if(packs))?,
-            by_row: zeroed(rows_if(has_lists))?,
-        })
-    }
-
-    /// Gives each row its role, and returns the tree's gradients and the root's rows.
+    /// Gives each row its role, and returns the tree's channels and the root's rows.
     pub fn start<'a>(
         &'a mut self,
-        pairs: &'a [Pair],
-        largest: Pair,
+        outputs: &[Channel<'a>],
         draws: &Draws,
         ground: &Ground,
-    ) -> Result<(Rounded<'a>, Rows<'a>)> {
-        let damping = Regularization::new(ground.params).damping();
-        let wide = Grid::wide(largest, pairs.len());
-        let packing =
-            (!self.packed.is_empty()).then(|| Packing::new(pairs, largest, wide, damping));
+    ) -> Result<(Vec<Rounded<'a>>, Rows<'a>)> {
+        let &Ground { bins, params, threads, .. } = ground;
+        let (len, damping) = (shard_rows(bins.rows, threads), Regularization::new(params).damping());
+        let chances = (params.sampling_method == SamplingMethod::GradientBased).then(|| Chances::new(outputs, params.subsample));
+        let mut channels: Few<Channel> = match &chances {
+            Some(chances) => chances.compensate(grow_to(&mut self.scaled, bins.rows * outputs.len())?, threads)?,
+            None => outputs.into(),
+        };
+        let has_lists = bins.panels.iter().any(|panel| matches!(panel, Panel::Sparse(_)));
+        if params.min_samples_leaf > 1 || (outputs.len() > 1 && has_lists) {
+            if self.ones.is_empty() {
+                self.ones = collect(bins.rows, std::iter::repeat_n(ONE_ROW, bins.rows))?;
+            }
+            channels.push((&self.ones, ONE_ROW));
+        }
 
-        let len = shard_rows(pairs.len(), ground.threads);
-        let mut packed_shards = self.packed.chunks_mut(len);
-        let shards = self.offsets.chunks_mut(len).enumerate();
-        let shards = shards.map(|(i, offsets)| (i * len, offsets, packed_shards.next()));
-        let runs = ground.threads.map(2 * pairs.len(), shards, |(base, offsets, packed)| {
-            let mut runs = Few::new();
-            let mut rest = Run::whole_shard(base, Role::Wide, offsets);
-            if let Some(is_sampled) = draws.rows() {
-                let [sampled, unsampled] =
-                    rest.split(|offset| is_sampled(base + usize::from(offset)));
-                runs.push(Run { role: Role::Unsampled, ..unsampled });
-                rest = sampled;
-            }
-            if let Some((packing, packed)) = packing.zip(packed) {
-                if !packing.pack(&pairs[base..], packed) {
-                    let [unfit, fit] =
-                        rest.split(|offset| packed[usize::from(offset)] == Packed::UNFIT);
-                    runs.push(unfit);
-                    rest = fit;
-                }
-                rest.role = Role::Packed;
-            }
-            runs.push(rest);
-            Ok(runs)
+        let wide = |largest| Grid::wide(largest, bins.rows);
+        let packs = params.tree_method != TreeMethod::Exact && bins.rows > MOST_UNPACKED_ROWS;
+        let packing = |&(pairs, largest): &Channel<'a>| (pairs, Packing::new(pairs, largest, wide(largest), damping));
+        let packings: Few<_> = channels.iter().filter(|_| packs).map(packing).collect();
+        let packed = grow_to(&mut self.packed, bins.rows * packings.len())?;
+        let shards = grow_to(&mut self.offsets, bins.rows)?.chunks_mut(len).zip(row_blocks(packed, bins.rows, len));
+        let runs = threads.map(2 * bins.rows * channels.len(), shards, |(offsets, (base, packed))| {
+            let whole = Run::whole_shard(base, Role::Wide, offsets);
+            let (sampled, unsampled) = draws.sample(whole, chances.as_ref());
+            Ok(unsampled.into_iter().chain(pack(sampled, &packings, packed)).collect::<Few<_>>())
         })?;
 
-        let rows = Rows::new(runs.into_iter().flatten());
-        let packed = packing.map(|packing| (packing, &*self.packed));
-        let mut gradients = Rounded::new(pairs, packed, wide, damping, &rows)?;
-        if !self.by_row.is_empty() {
-            gradients.spell_out(&rows, &mut self.by_row, len, ground.threads)?;
-        }
-        Ok((gradients, rows))
+        let (rows, mut packed) = (Rows::new(runs.into_iter().flatten()), packed.chunks(bins.rows));
+        let is_spelt_out = bins.panels.iter().any(|panel| !matches!(panel, Panel::Bytes(_)));
+        let room = grow_to(&mut self.by_row, if is_spelt_out { bins.rows * channels.len() } else { 0 })?;
+        let (mut rooms, mut packings) = (room.chunks_mut(bins.rows), packings.into_iter());
+        let rounded = channels.into_iter().map(|(pairs, largest)| {
+            let packed = packings.next().map(|(_, packing)| packing).zip(packed.next());
+            let mut rounded = Rounded::new(pairs, packed, wide(largest), damping, &rows)?;
+            rooms.next().map_or(Ok(()), |room| rounded.spell_out(&rows, room, len, threads))?;
+            Ok(rounded)
+        });
+        Ok((rounded.collect::<Result<_>>()?, rows))
     }
+}
+
+/// Packs a shard in each channel, and sets apart those of its rows that do not fit in one.
+fn pack<'a>(run: Run<'a>, packings: &[(&[Pair], Packing)], mut shards: Vec<&mut [Packed]>) -> Few<Run<'a>> {
+    let channels = packings.iter().zip(&mut shards);
+    let all_fit = channels.fold(true, |all, ((pairs, packing), packed)| all & packing.pack(&pairs[run.base as usize..], packed));
+    let (mut runs, mut rest) = (Few::new(), run);
+    if !all_fit {
+        let [unfit, fit] = match &shards[..] {
+            [packed] => rest.split(|offset| packed[usize::from(offset)] == Packed::UNFIT),
+            all => rest.split(|offset| all.iter().any(|packed| packed[usize::from(offset)] == Packed::UNFIT)),
+        };
+        runs.push(unfit);
+        rest = fit;
+    }
+    runs.push(Run { role: if packings.is_empty() { Role::Wide } else { Role::Packed }, ..rest });
+    runs
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::chances::Chances;
 use crate::Params;
+use crate::data::{Role, Run};
 use crate::random::Key;
 
 /// The streams under a tree's key.
@@ -24,15 +26,21 @@ pub struct Draws<'a> {
 
 impl<'a> Draws<'a> {
     pub fn new(params: &'a Params, features: usize, key: Key) -> Self {
-        let all = vec![true; features].into();
-        let drawn = thin(all, params.colsample_bytree, key.child(Stream::TreeFeatures as u64));
+        let all = (0..features).map(|f| params.feature_weights.get(f) != Some(&0.0)).collect();
+        let drawn = thin(all, params.colsample_bytree, params, key.child(Stream::TreeFeatures as u64));
         Self { params, key, tree_features: drawn.into_owned() }
     }
 
-    /// A test of whether a row is in the tree's sample; `None` if all are.
-    pub fn rows(&self) -> Option<impl Fn(usize) -> bool + Copy + use<>> {
-        let (key, share) = (self.key.child(Stream::Rows as u64), self.params.subsample);
-        (share < 1.0).then_some(move |row| key.child(row as u64).chance(share))
+    /// The rows of a run that are in the tree's sample, and any others.
+    pub fn sample<'r>(&self, run: Run<'r>, chances: Option<&Chances>) -> (Run<'r>, Option<Run<'r>>) {
+        let (key, share, base) = (self.key.child(Stream::Rows as u64), self.params.subsample, run.base as usize);
+        let row = |offset: u16| base + usize::from(offset);
+        let [sampled, others] = match chances {
+            Some(chances) => run.split(|offset| key.child(row(offset) as u64).chance(chances.of(row(offset)))),
+            None if share < 1.0 => run.split(|offset| key.child(row(offset) as u64).chance(share)),
+            None => return (run, None),
+        };
+        (sampled, Some(Run { role: Role::Unsampled, ..others }))
     }
 
     /// The root's key. A child's is `parent.child(side)`, so it depends on the path alone.
@@ -43,20 +51,24 @@ impl<'a> Draws<'a> {
     /// For each feature, whether the given node may use it.
     pub fn node_features(&self, depth: usize, node: Key) -> Cow<'_, [bool]> {
         let level = self.key.child(Stream::LevelFeatures as u64).child(depth as u64);
-        let by_level = thin((&self.tree_features).into(), self.params.colsample_bylevel, level);
+        let by_level = thin((&self.tree_features).into(), self.params.colsample_bylevel, self.params, level);
         // Streams 0 and 1 are the node's children.
-        thin(by_level, self.params.colsample_bynode, node.child(2))
+        thin(by_level, self.params.colsample_bynode, self.params, node.child(2))
     }
 }
 
 /// Keeps a share of the features that are drawn so far, rounded down but at least one.
-fn thin(mut drawn: Cow<[bool]>, share: f64, key: Key) -> Cow<[bool]> {
+fn thin<'a>(mut drawn: Cow<'a, [bool]>, share: f64, params: &Params, key: Key) -> Cow<'a, [bool]> {
     if share < 1.0 {
         let mut features: Vec<usize> = (0..drawn.len()).filter(|&feature| drawn[feature]).collect();
         // The nudge makes 0.29 of 100 features 29, not 28.
         let kept = ((share * features.len() as f64 + 1e-9) as usize).max(1);
         if kept < features.len() {
-            features.select_nth_unstable_by_key(kept, |&feature| key.child(feature as u64));
+            if params.feature_weights.is_empty() {
+                features.select_nth_unstable_by_key(kept, |&feature| key.child(feature as u64));
+            } else {
+                features.sort_by_cached_key(|&f| key.child(f as u64).wait(params.feature_weights[f]));
+            }
             features[kept..].iter().for_each(|&feature| drawn.to_mut()[feature] = false);
         }
     }

@@ -14,6 +14,7 @@ pub mod partition;
 pub mod scan;
 pub mod search;
 mod simd;
+pub mod sorted;
 pub mod stand;
 #[cfg(test)]
 mod tests;

@@ -27,22 +27,7 @@ static GATHER_SET_LANES: [[u8; 16]; 256] = {
 
 /// Moves the items that go left to the front, keeps the order on both sides, and counts the left.
 ///
-/// `spare` must be at least as long as `items`.
-#[inline(always)]
-pub fn partition<T: Copy>(
-    items: &mut [T],
-    spare: &mut [T],
-    goes_left: impl Fn(T) -> bool,
-) -> usize {
-    let mut sides = Sides { items, spare, done: 0, lefts: 0 };
-    while sides.done < sides.items.len() {
-        sides.place_one(goes_left(sides.items[sides.done]));
-    }
-    sides.finish()
-}
-
-/// [`partition`], eight items at a time. `mark` sets 1 for each of some items that goes left, and
-/// else 0.
+/// `mark` sets 1 for each of some items that goes left, and else 0. `spare` must be as long as `items`.
 #[inline(always)]
 pub fn partition_marked<S: Simd>(
     simd: S,
@@ -69,14 +54,14 @@ pub fn partition_marked<S: Simd>(
 }
 
 /// A partition in progress. Lefts gather at the front of `items`, and rights in `spare`.
-struct Sides<'a, T> {
-    items: &'a mut [T],
-    spare: &'a mut [T],
+struct Sides<'a> {
+    items: &'a mut [u16],
+    spare: &'a mut [u16],
     done: usize,
     lefts: usize,
 }
 
-impl<T: Copy> Sides<'_, T> {
+impl Sides<'_> {
     #[inline(always)]
     fn place_one(&mut self, goes_left: bool) {
         let item = self.items[self.done];
@@ -91,9 +76,7 @@ impl<T: Copy> Sides<'_, T> {
         self.items[self.lefts..].copy_from_slice(&self.spare[..self.done - self.lefts]);
         self.lefts
     }
-}
 
-impl Sides<'_, u16> {
     #[inline(always)]
     fn place_eight<S: Simd>(&mut self, simd: S, mask: usize) {
         let (done, lefts) = (self.done, self.lefts);

@@ -7,7 +7,7 @@ use super::accumulate::{Batch, Cells, RowMajor, STAGING_ROWS, accumulate};
 use super::lanes::Pairs;
 use super::math::{exp, log};
 use super::memory::zeroed;
-use super::partition::{partition, partition_marked};
+use super::partition::partition_marked;
 use super::scan::{greatest, position, prefix_sums, suffix_complements};
 use super::search::{SearchTree, gallop};
 use super::{on_every_instruction_set, vectorized};
@@ -65,8 +65,6 @@ proptest! {
         let (left, right): (Vec<_>, Vec<_>) = items.iter().partition(|&&item| goes_left(item));
         let expected = (left.len(), [left, right].concat());
         let spare = &mut vec![0; items.len()];
-        let mut moved = items.clone();
-        assert_eq!((partition(&mut moved, spare, goes_left), moved), expected);
         on_every_instruction_set(|| {
             let mut moved = items.clone();
             let count = vectorized!(simd => {

@@ -115,9 +115,9 @@ impl Model {
 fn check_rule(rule: &Rule, schema: &Schema) -> Result<()> {
     let (feature, features) = (rule.feature as usize, schema.columns.len());
     ensure!(feature < features, "a tree splits on feature {feature} of {features}");
-    let Column { kind, levels: known, .. } = &*schema.columns[feature];
+    let Column { kind, levels: known, is_ordered, .. } = &*schema.columns[feature];
     let fits = match &rule.test {
-        Test::Below(threshold) => *kind != ColumnKind::Category && !threshold.is_nan(),
+        Test::Below(threshold) => (*kind != ColumnKind::Category || *is_ordered) && !threshold.is_nan(),
         Test::Among(levels) => {
             let are_known = levels.last().is_none_or(|&last| (last as usize) < known.len());
             levels.is_sorted_by(|a, b| a < b)

@@ -55,6 +55,9 @@ pub struct Column {
     /// A category's values in training.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub levels: Vec<Value>,
+    /// Whether a category's levels are in an order, and it is split by thresholds on their positions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_ordered: bool,
     /// Whether zero means missing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub zero_is_missing: bool,
@@ -112,10 +115,10 @@ impl Schema {
         if self.conventions == Conventions::Lightgbm { (-1f64).next_up() } else { 0.0 }
     }
 
-    /// The number of a feature's levels, if it is a category.
+    /// The number of a feature's levels, if it is a category that is split by sets of them.
     pub(crate) fn levels(&self, feature: usize) -> Option<usize> {
         let column = &self.columns[feature];
-        (column.kind == ColumnKind::Category).then_some(column.levels.len())
+        (column.kind == ColumnKind::Category && !column.is_ordered).then_some(column.levels.len())
     }
 
     pub(crate) fn reading(&self, feature: usize) -> Reading {

@@ -1,5 +1,7 @@
 //! One regression tree.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::Result;
@@ -87,6 +89,20 @@ impl Tree {
         ensure!(reached == nodes.len(), "a tree has {} nodes but needs {reached}", nodes.len());
         ensure!([0, reached].contains(&numbers.len()), "a tree's numbers do not match its nodes");
         Ok(Self { nodes, output, numbers })
+    }
+
+    /// The tree with every leaf multiplied.
+    pub(crate) fn times(self: &Arc<Self>, factor: f64) -> Result<Arc<Self>> {
+        if factor == 1.0 {
+            return Ok(Arc::clone(self));
+        }
+        let mut nodes = self.nodes.clone();
+        for node in &mut nodes {
+            if let Kind::Leaf { values } = &mut node.kind {
+                values.iter_mut().for_each(|value| *value *= factor);
+            }
+        }
+        Self::new(nodes, self.output, self.numbers.clone()).map(Arc::new)
     }
 
     /// The first output that it adds to.

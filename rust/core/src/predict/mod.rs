@@ -12,17 +12,19 @@ mod layout;
 mod ranks;
 
 use std::ops::Range;
+use std::sync::Arc;
 
-pub use block::Block;
+use block::Block;
 pub use forest::Forest;
 use ndarray::ArrayView2;
 
+use crate::data::row_blocks;
 use crate::error::ensure;
 use crate::gradient::Machine;
 use crate::kernels::memory::zeroed_matrix;
 use crate::kernels::twigs::BLOCK_ROWS;
 use crate::pool::Few;
-use crate::{Matrix, Model, Result, Threads};
+use crate::{Matrix, Model, Result, Threads, Tree};
 
 /// A task's keys and margins take at most this many columns, half of a small L2 cache.
 const TASK_COLUMNS: usize = 1024;
@@ -215,6 +217,18 @@ impl Scorer<'_> {
         ensure!(found == needed, "the offsets must have shape {needed:?}, got {found:?}");
         Ok(())
     }
+}
+
+/// Adds some trees to a table's margins, which are output by output.
+pub fn add_trees(trees: &[Arc<Tree>], matrix: &Matrix, margins: &mut [f64], threads: &Threads) -> Result<()> {
+    let (forest, rows) = (Forest::new(trees, matrix.schema)?, matrix.rows());
+    let start = || Block::new(&forest, matrix);
+    threads.fold(forest.work(rows), row_blocks(margins, rows, BLOCK_ROWS), start, |block, (first, mut margins)| {
+        block.load(first..first + margins[0].len());
+        block.add_leaves(0..trees.len(), &mut margins, 0);
+        Ok(())
+    })?;
+    Ok(())
 }
 
 /// Writes columns into a row-major matrix of the given width.

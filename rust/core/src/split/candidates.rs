@@ -12,8 +12,8 @@ use crate::model::Test;
 /// What a finder knows of one feature in one node.
 #[derive(Clone, Copy)]
 pub enum Sums<'a> {
-    /// A running sum for every bin.
-    Running(&'a [Pair]),
+    /// A running sum for each of the listed bins, or else for every bin.
+    Running(&'a [Pair], Option<&'a [u32]>),
     ByBin(ByBin<'a>),
 }
 
@@ -109,13 +109,27 @@ impl<'a> Candidates<'a> {
         rules: &categories::Rules,
         scratch: &'a mut Scratch,
     ) -> Result<Self> {
+        let (Sums::ByBin(by_bin), Binning::Levels) = (sums, cuts.binning) else {
+            return Self::of_thresholds(sums, cuts, total, scratch);
+        };
+        let Scratch { lefts, levels } = scratch;
+        let grouping = rules.group(by_bin, cuts, total, levels, lefts)?;
+        Ok(Self { lefts, missing: Pair::ZERO, meaning: Meaning::Levels(grouping) })
+    }
+
+    /// The same candidates, with another channel's sums in the same bins.
+    pub fn alike(&self, sums: Sums<'a>, cuts: &Cuts, total: Pair, scratch: &'a mut Scratch) -> Result<Self> {
+        let (Sums::ByBin(by_bin), &Meaning::Levels(grouping)) = (sums, &self.meaning) else {
+            return Self::of_thresholds(sums, cuts, total, scratch);
+        };
+        let grouping = grouping.for_channel(by_bin, total, &mut scratch.lefts);
+        Ok(Self { lefts: &scratch.lefts, missing: Pair::ZERO, meaning: Meaning::Levels(grouping) })
+    }
+
+    #[inline(always)]
+    fn of_thresholds(sums: Sums<'a>, cuts: &Cuts, total: Pair, scratch: &'a mut Scratch) -> Result<Self> {
         let (lefts, first_bin) = match sums {
-            Sums::Running(running) => (running, 0),
-            Sums::ByBin(by_bin) if cuts.binning == Binning::Levels => {
-                let Scratch { lefts, levels } = scratch;
-                let grouping = rules.group(by_bin, cuts.edges.len(), total, levels, lefts)?;
-                return Ok(Self { lefts, missing: Pair::ZERO, meaning: Meaning::Levels(grouping) });
-            }
+            Sums::Running(running, bins) => (running, bins.map_or(0, |bins| bins[0])),
             Sums::ByBin(by_bin) => {
                 let running = grow_to(&mut scratch.lefts, by_bin.cells.len() + 1)?;
                 by_bin.run(total, running);
@@ -135,22 +149,22 @@ impl<'a> Candidates<'a> {
         &self.lefts[..self.lefts.len() - whole]
     }
 
-    /// The candidate at `position`, with `deducted` taken from its left child: nothing, or the
-    /// missing rows.
-    pub fn choose(&self, position: usize, deducted: Pair, cuts: &Cuts, total: Pair) -> Choice {
+    /// The candidate at `position`, with the missing rows on the given side.
+    pub fn choose(&self, position: usize, missing_right: bool, cuts: &Cuts, total: Pair) -> Choice {
         let left = self.lefts[position];
         let sums = match &self.meaning {
             Meaning::Levels(grouping) => return grouping.choose(position, left, total),
             Meaning::Thresholds(sums) => sums,
         };
         let bin = |position: usize| match sums {
-            Sums::Running(_) => position,
+            Sums::Running(_, bins) => bins.map_or(position, |bins| bins[position] as usize),
             Sums::ByBin(by_bin) => by_bin.bin(position) as usize,
         };
         let next_occupied =
             position + self.lefts[position..].iter().take_while(|&&sum| sum == left).count();
         let threshold = cuts.threshold(bin(position), bin(next_occupied.min(self.lefts.len() - 1)));
-        let missing_left = (!self.missing.is_zero()).then_some(deducted.is_zero());
+        let missing_left = (!self.missing.is_zero()).then_some(!missing_right);
+        let deducted = if missing_right { self.missing } else { Pair::ZERO };
         Choice { test: Test::Below(threshold), left: left - deducted, missing_left }
     }
 }

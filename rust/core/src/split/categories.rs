@@ -9,7 +9,7 @@
 use bytemuck::Zeroable;
 
 use super::candidates::{ByBin, Choice};
-use crate::data::order_key;
+use crate::data::{Cuts, order_key};
 use crate::gradient::Pair;
 use crate::kernels::memory::grow_to;
 use crate::model::Test;
@@ -18,6 +18,8 @@ use crate::{Params, Result};
 #[derive(Clone, Copy, Zeroable)]
 pub struct Level {
     bin: u32,
+    /// Its place among the sums that it came from.
+    place: u32,
     sum: Pair,
     /// The [`order_key`] of its shrunk mean gradient less the node's.
     rank: i64,
@@ -32,6 +34,7 @@ pub struct Rules {
 }
 
 /// Levels in the order that candidates take them.
+#[derive(Clone, Copy)]
 pub struct Grouping<'a> {
     levels: &'a [Level],
     /// The position of all the other rows in that order; `None` for one level against the rest.
@@ -45,34 +48,36 @@ impl Rules {
         Self { max_cat_to_onehot, max_cat_threshold, smoothing: cat_smooth * mean_hessian }
     }
 
-    /// Sets `lefts` to the candidates of a feature that has `level_count` levels in all.
+    /// Sets `lefts` to the candidates of a feature.
     pub fn group<'a>(
         &self,
         by_bin: ByBin,
-        level_count: usize,
+        cuts: &Cuts,
         total: Pair,
         room: &'a mut Vec<Level>,
         lefts: &mut Vec<Pair>,
     ) -> Result<Grouping<'a>> {
+        let level_count = cuts.edges.len();
         let is_one_hot = level_count < self.max_cat_to_onehot;
         let least = if level_count > self.max_cat_threshold { self.smoothing * 0.999 } else { 0.0 };
         let (room, has_missing) = (grow_to(room, by_bin.cells.len() + 1)?, &mut false);
-        let (mut judged, least) = (0, least.max(f64::MIN_POSITIVE));
+        let (mut judged, mut place, least) = (0, 0, least.max(f64::MIN_POSITIVE));
         by_bin.for_each(
             total,
             #[inline(always)]
             |bin, sum| {
                 *has_missing |= (bin == 0) & !sum.is_zero();
-                room[judged] = Level { rank: 0, bin, sum };
+                room[judged] = Level { rank: 0, bin, place, sum };
+                place += 1;
                 judged += usize::from(sum.h >= least);
             },
         );
         let (levels, has_missing) = (&mut room[..judged], *has_missing);
-        lefts.clear();
         if is_one_hot {
             levels.sort_unstable_by_key(|level| level.bin);
-            lefts.extend(levels.iter().map(|level| level.sum));
-            return Ok(Grouping { levels, rest: None, has_missing });
+            let grouping = Grouping { levels, rest: None, has_missing };
+            grouping.fill(lefts, total, |level| level.sum);
+            return Ok(grouping);
         }
 
         let mean = total.g / total.h;
@@ -80,15 +85,9 @@ impl Rules {
             *rank = order_key((sum.g - mean * sum.h) / (sum.h + self.smoothing));
         }
         let (levels, rest) = self.extremes(levels);
-        let (low, high) = levels.split_at(rest);
-        let mut sum = Pair::ZERO;
-        let others = levels.iter().fold(total, |others, level| others - level.sum);
-        let order = low.iter().map(|l| l.sum).chain([others]).chain(high.iter().map(|l| l.sum));
-        lefts.extend(order.map(|part| {
-            sum += part;
-            sum
-        }));
-        Ok(Grouping { levels, rest: Some(rest), has_missing })
+        let grouping = Grouping { levels, rest: Some(rest), has_missing };
+        grouping.fill(lefts, total, |level| level.sum);
+        Ok(grouping)
     }
 
     /// The levels that lean furthest each way, sorted, and how many of those lean down.
@@ -110,6 +109,31 @@ impl Rules {
 }
 
 impl Grouping<'_> {
+    /// Sets `lefts` to the candidates' sums.
+    #[inline(always)]
+    fn fill(&self, lefts: &mut Vec<Pair>, total: Pair, sum_of: impl Fn(&Level) -> Pair + Copy) {
+        lefts.clear();
+        let Some(rest) = self.rest else { return lefts.extend(self.levels.iter().map(sum_of)) };
+        let ((low, high), mut sum) = (self.levels.split_at(rest), Pair::ZERO);
+        let others = self.levels.iter().fold(total, |others, level| others - sum_of(level));
+        let order = low.iter().map(sum_of).chain([others]).chain(high.iter().map(sum_of));
+        lefts.extend(order.map(|part| {
+            sum += part;
+            sum
+        }));
+    }
+
+    /// Sets `lefts` to the candidates' sums in another channel.
+    pub fn for_channel(mut self, by_bin: ByBin, total: Pair, lefts: &mut Vec<Pair>) -> Self {
+        let mut usual = Pair::ZERO;
+        by_bin.for_each(total, |bin, sum| {
+            self.has_missing |= (bin == 0) & !sum.is_zero();
+            usual = sum;
+        });
+        self.fill(lefts, total, |level| by_bin.sums.get(level.place as usize).copied().unwrap_or(usual));
+        self
+    }
+
     /// The candidate at `position`, whose sum is `sum`. Its listed levels go left.
     pub fn choose(&self, position: usize, sum: Pair, total: Pair) -> Choice {
         let (listed, left) = match self.rest {

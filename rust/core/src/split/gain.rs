@@ -14,13 +14,24 @@ use crate::kernels::vectorized;
 /// A gain under this share of the node's own score may be nothing but rounding.
 const LEAST_RELATIVE_GAIN: f64 = 1e-12;
 
+/// The weights that monotone constraints leave open to a node and all below it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    pub least: f64,
+    pub most: f64,
+}
+
+impl Bounds {
+    pub const OPEN: Self = Self { least: f64::NEG_INFINITY, most: f64::INFINITY };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Regularization {
     lambda: f64,
     alpha: f64,
     max_weight: f64,
     /// Above zero, so that no child is empty.
-    min_child_weight: f64,
+    pub min_child_weight: f64,
 }
 
 impl Regularization {
@@ -38,27 +49,20 @@ impl Regularization {
         self.lambda.max(self.min_child_weight)
     }
 
-    /// Whether a node is heavy enough for two children.
-    pub fn can_split(&self, sum: Pair) -> bool {
-        sum.h >= 2.0 * self.min_child_weight
-    }
-
     /// A leaf's weight, before the learning rate.
-    pub fn weight(&self, sum: Pair) -> f64 {
-        let size = || vectorized!(simd => self.weight_size(Pairs::splat(simd, sum))[0]);
-        if sum.h > 0.0 { size().copysign(-sum.g) + 0.0 } else { 0.0 }
+    pub fn weight(&self, sum: Pair, bounds: Bounds) -> f64 {
+        vectorized!(simd => self.weigh(Pairs::splat(simd, sum), bounds).0[0]) + 0.0
     }
 
-    /// |w| = (|G| − α)/(H + λ), kept between zero and the limit.
+    /// Each weight, and its score.
     #[inline(always)]
-    fn weight_size<S: Simd>(&self, sum: Pairs<S>) -> Floats<S> {
-        ((sum.g.abs() - self.alpha) / (sum.h + self.lambda)).max(0.0).min(self.max_weight)
-    }
-
-    #[inline(always)]
-    fn score<S: Simd>(&self, sum: Pairs<S>) -> Floats<S> {
-        let size = self.weight_size(sum);
-        size * ((sum.g.abs() - self.alpha) * 2.0 - (sum.h + self.lambda) * size)
+    pub fn weigh<S: Simd>(&self, sum: Pairs<S>, bounds: Bounds) -> (Floats<S>, Floats<S>) {
+        let curvature = sum.h + self.lambda;
+        let size = ((sum.g.abs() - self.alpha) / curvature).max(0.0).min(self.max_weight);
+        let free = sum.h.simd_gt(0.0).select(size.copysign(-sum.g), Floats::<S>::splat(sum.g.token(), 0.0));
+        let weight = free.max(bounds.least).min(bounds.most);
+        let (size, pull) = (weight.abs(), weight.simd_lt(0.0).select(sum.g, -sum.g));
+        (weight, size * ((pull - self.alpha) * 2.0 - curvature * size))
     }
 
     /// Whether w = −G/(H + λ).
@@ -67,24 +71,26 @@ impl Regularization {
     }
 }
 
-/// Rates the splits of one node.
+/// Whether a gain is more than the rounding of scores as large as the node's own.
+pub fn is_real(gain: f64, own_score: f64) -> bool {
+    gain > LEAST_RELATIVE_GAIN * own_score.abs()
+}
+
+/// Rates the splits of a node with one output and plain weights.
 ///
-/// Candidates are compared by merit, which rises with gain and takes less to compute. When the
-/// weight is `PLAIN`, the gain rearranges to `merit/(H + 2λ) − cost`, with one division for each
-/// candidate and no cancellation between large scores. Otherwise merit is the children's scores.
+/// There the gain rearranges to `merit/(H + 2λ) − cost`, with one division for each candidate and
+/// no cancellation between large scores.
 #[derive(Clone, Copy)]
-pub struct Judge<S: Simd, const PLAIN: bool> {
+pub struct Judge<S: Simd> {
     simd: S,
     regularization: Regularization,
     total: Pair,
-    own_score: f64,
 }
 
-impl<S: Simd, const PLAIN: bool> Judge<S, PLAIN> {
+impl<S: Simd> Judge<S> {
     #[inline(always)]
     pub fn new(simd: S, regularization: Regularization, total: Pair) -> Self {
-        let own_score = regularization.score(Pairs::splat(simd, total))[0];
-        Self { simd, regularization, total, own_score }
+        Self { simd, regularization, total }
     }
 
     /// The merit of each left child; zero if either child would be too light.
@@ -92,26 +98,19 @@ impl<S: Simd, const PLAIN: bool> Judge<S, PLAIN> {
     pub fn merit(&self, left: Pairs<S>) -> Floats<S> {
         let Regularization { lambda, min_child_weight, .. } = self.regularization;
         let right = Pairs::splat(self.simd, self.total) - left;
-        let merit = if PLAIN {
-            let (a, b) = (left.h + lambda, right.h + lambda);
-            let imbalance = left.g * b - right.g * a;
-            imbalance / (a * b) * imbalance
-        } else {
-            self.regularization.score(left) + self.regularization.score(right)
-        };
+        let (a, b) = (left.h + lambda, right.h + lambda);
+        let imbalance = left.g * b - right.g * a;
+        let merit = imbalance / (a * b) * imbalance;
         let is_allowed = left.h.min(right.h).simd_ge(min_child_weight);
         Floats::<S>::from_bits(merit.to_bits() & is_allowed.to_vector().bitcast::<S::u64s>())
     }
 
     /// The gain of a split with the given merit, if it is more than rounding.
+    #[inline(always)]
     pub fn gain(&self, merit: f64) -> Option<f64> {
-        let gain = if PLAIN {
-            let lambda = self.regularization.lambda;
-            let heavy = self.total.h + 2.0 * lambda;
-            merit / heavy - self.own_score * (lambda / heavy)
-        } else {
-            merit - self.own_score
-        };
-        (gain > LEAST_RELATIVE_GAIN * self.own_score).then_some(gain)
+        let own_score = self.regularization.weigh(Pairs::splat(self.simd, self.total), Bounds::OPEN).1[0];
+        let lambda = self.regularization.lambda;
+        let heavy = self.total.h + 2.0 * lambda;
+        Some(merit / heavy - own_score * (lambda / heavy)).filter(|&gain| is_real(gain, own_score))
     }
 }

@@ -89,18 +89,13 @@ impl<'a> Histogram<'a> {
         Ok(sum)
     }
 
-    pub fn layout(&self) -> &'a Layout<'a> {
-        self.layout
-    }
-
     /// Takes a child's sums from this histogram, which leaves its sibling's.
     pub fn subtract(&mut self, child: &Self) {
         self.combine(child, |parent, child| parent - child);
     }
 
-    pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
-        let total = self.cells[0].0[self.layout.codes[0] - 1];
-        best_split(self, self.layout.features.iter().copied(), total, query, context)
+    pub fn best_split(channels: &[Self], query: Query, context: &Context) -> Result<Option<Split>> {
+        best_split(channels, channels[0].layout.features.iter().copied(), query, context)
     }
 
     fn combine(&mut self, other: &Self, operation: impl Fn(f64, f64) -> f64) {
@@ -123,12 +118,16 @@ impl<'a> Histogram<'a> {
 impl Source for Histogram<'_> {
     type Place = (usize, usize);
 
+    fn total(&self) -> Pair {
+        self.cells[0].0[self.layout.codes[0] - 1]
+    }
+
     #[inline(always)]
     fn sums<'s>(&'s self, (slot, member): Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s> {
         let column = &self.layout.panel.columns[self.layout.columns[slot]];
         let running = &self.cells[slot].0[..column.code_count];
         if column.is_plain {
-            return Sums::Running(running);
+            return Sums::Running(running, None);
         }
         let member = &column.members[member];
         member.sums(running, buffer);

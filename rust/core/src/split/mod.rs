@@ -8,6 +8,7 @@ mod candidates;
 mod categories;
 mod exact;
 mod gain;
+mod general;
 mod histogram;
 mod search;
 mod spares;
@@ -17,17 +18,21 @@ use std::cmp::Reverse;
 
 pub use exact::Flags;
 use exact::SortedRows;
-pub use gain::Regularization;
+pub use gain::{Bounds, Regularization};
 use histogram::{Histogram, Layout};
 pub use search::Query;
 pub use spares::Spares;
+use smallvec::SmallVec;
 use sparse::SparseHistogram;
 
 use crate::data::{Bins, Panel, Rows, SortedColumn, SparsePanel};
 use crate::gradient::{Pair, Rounded};
-use crate::model::Rule;
+use crate::model::{Rule, Test};
 use crate::pool::Nanos;
 use crate::{Params, Result, Threads};
+
+/// One for each output of a tree, and perhaps one more for the count of rows.
+pub type Channels<T> = SmallVec<[T; 1]>;
 
 /// A way to split a node.
 #[derive(Clone, Debug)]
@@ -37,10 +42,24 @@ pub struct Split {
     merit: f64,
     pub gain: f64,
     /// The sums in the left and the right child.
-    pub sums: [Pair; 2],
+    pub sums: Channels<[Pair; 2]>,
 }
 
 impl Split {
+    fn new(
+        feature: usize,
+        test: Test,
+        missing_left: Option<bool>,
+        (merit, gain): (f64, f64),
+        sums: Channels<[Pair; 2]>,
+        outputs: usize,
+    ) -> Self {
+        let weight = |side: usize| sums[..outputs].iter().map(|sums| sums[side].h).sum::<f64>();
+        // With none to learn from, missing values follow the heavier child.
+        let missing_left = missing_left.unwrap_or_else(|| weight(0) >= weight(1));
+        Self { rule: Rule { feature: feature as u32, test, missing_left }, merit, gain, sums }
+    }
+
     /// The split that gains more; on a tie, the one on the lower feature.
     pub fn better(a: Option<Self>, b: Option<Self>) -> Option<Self> {
         let rank = |split: &Self| (split.merit, Reverse(split.rule.feature));
@@ -49,16 +68,30 @@ impl Split {
 }
 
 /// What the finders need throughout one tree.
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub bins: &'a Bins,
     pub params: &'a Params,
     pub scopes: &'a [Scope<'a>],
+    pub channels: &'a [Rounded<'a>],
+    /// The channel in hand.
     pub gradients: &'a Rounded<'a>,
     pub regularization: Regularization,
     /// Set for the rows of the root, and then for those of each left child.
     pub flags: &'a Flags,
     pub spares: &'a Spares,
     pub threads: &'a Threads,
+}
+
+impl Context<'_> {
+    fn of_channel(&self, channel: usize) -> Self {
+        Self { gradients: &self.channels[channel], ..*self }
+    }
+
+    /// Whether there is one channel, and w = −G/(H + λ).
+    fn is_plain(&self) -> bool {
+        self.channels.len() == 1 && self.regularization.is_plain() && self.params.monotone_constraints.is_empty()
+    }
 }
 
 /// The part of a panel that one tree searches.
@@ -84,53 +117,75 @@ impl<'a> Scope<'a> {
 
 /// What one node keeps about one panel of features in order to search it.
 pub enum Finder<'a> {
-    Histogram(Histogram<'a>),
-    Sparse(SparseHistogram<'a>),
+    Histogram(&'a Layout<'a>, Channels<Histogram<'a>>),
+    Sparse(&'a SparsePanel, Channels<SparseHistogram<'a>>),
     Exact(SortedRows<'a>),
 }
 
 impl<'a> Finder<'a> {
     pub fn for_root(scope: &'a Scope<'a>, rows: &Rows, context: &Context<'a>) -> Result<Self> {
+        let channels = (0..context.channels.len()).map(|channel| context.of_channel(channel));
         Ok(match scope {
-            Scope::Bytes(layout) => Self::Histogram(Histogram::new(layout, rows, context)?),
-            Scope::Sparse(panel) => Self::Sparse(SparseHistogram::for_root(panel, rows, context)?),
-            Scope::Sorted(column) => {
-                Self::Exact(SortedRows::for_root(column, rows.count(), context.flags)?)
+            Scope::Bytes(layout) => {
+                let all = channels.map(|context| Histogram::new(layout, rows, &context));
+                Self::Histogram(layout, all.collect::<Result<_>>()?)
             }
+            Scope::Sparse(panel) => {
+                let all = channels.map(|context| SparseHistogram::for_root(panel, rows, &context));
+                Self::Sparse(panel, all.collect::<Result<_>>()?)
+            }
+            Scope::Sorted(column) => Self::Exact(SortedRows::for_root(column, rows.count(), context)?),
         })
     }
 
     /// Turns a node's finder into its children's.
     pub fn split(self, rows: &[Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
         Ok(match self {
-            Self::Histogram(parent) => {
-                let layout = parent.layout();
-                let build = |rows: &Rows| Histogram::new(layout, rows, context);
+            Self::Histogram(layout, parents) => {
+                let build = |rows: &Rows, context: &Context<'a>| Histogram::new(layout, rows, context);
                 let subtract = |parent: &mut Histogram<'a>, child: &Histogram<'a>| {
                     parent.subtract(child);
                     Ok(true)
                 };
-                by_subtraction(parent, rows, context, build, subtract)?.map(Self::Histogram)
+                by_subtraction(parents, rows, context, build, subtract)?.map(|all| Self::Histogram(layout, all))
             }
-            Self::Sparse(parent) => {
-                let panel = parent.panel();
-                let build = |rows: &Rows| SparseHistogram::new(panel, rows, context);
+            Self::Sparse(panel, parents) => {
+                let build = |rows: &Rows, context: &Context<'a>| SparseHistogram::new(panel, rows, context);
                 let subtract = |parent: &mut SparseHistogram<'a>, child: &SparseHistogram<'a>| {
                     parent.subtract(child, context)
                 };
-                by_subtraction(parent, rows, context, build, subtract)?.map(Self::Sparse)
+                by_subtraction(parents, rows, context, build, subtract)?.map(|all| Self::Sparse(panel, all))
             }
-            Self::Exact(sorted) => sorted.split(context.flags)?.map(Self::Exact),
+            Self::Exact(sorted) => sorted.split(rows.each_ref().map(Rows::count), context)?.map(Self::Exact),
         })
+    }
+
+    /// Gives up any histograms, so that both children's will be built from their rows.
+    pub fn release(&mut self) {
+        match self {
+            Self::Histogram(_, channels) => channels.clear(),
+            Self::Sparse(_, channels) => channels.clear(),
+            Self::Exact(_) => {}
+        }
     }
 
     /// The best split that the query allows, if any has a gain.
     pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
         match self {
-            Self::Histogram(histogram) => histogram.best_split(query, context),
-            Self::Sparse(histogram) => histogram.best_split(query, context),
+            Self::Histogram(_, channels) => Histogram::best_split(channels, query, context),
+            Self::Sparse(_, channels) => SparseHistogram::best_split(channels, query, context),
             Self::Exact(sorted) => sorted.best_split(query, context),
         }
+    }
+
+    /// The most that a node's histograms take in one channel.
+    pub fn bytes(bins: &Bins) -> usize {
+        let cells = bins.panels.iter().map(|panel| match panel {
+            Panel::Bytes(panel) => 256 * panel.columns.len(),
+            Panel::Sparse(panel) => 2 * panel.cell_count(),
+            Panel::Sorted(_) => 0,
+        });
+        cells.sum::<usize>() * size_of::<Pair>()
     }
 
     /// About how long it takes to make and search the finders of a node with so many rows.
@@ -138,25 +193,35 @@ impl<'a> Finder<'a> {
         let panels = bins.panels.iter().map(|panel| match panel {
             Panel::Bytes(panel) => panel.columns.len() * (rows / 4 + 400),
             Panel::Sparse(panel) => 2 * (rows + panel.entries_in(rows)),
-            Panel::Sorted(_) => 8 * rows,
+            Panel::Sorted(_) => 3 * rows + 200,
         });
         panels.sum()
     }
 }
 
-/// Builds the smaller child's histogram, and gets the larger's from the parent's if it can.
-fn by_subtraction<H>(
-    mut parent: H,
+/// Builds the smaller child's histograms, and gets the larger's from the parent's where it can.
+#[inline(always)]
+fn by_subtraction<'a, H>(
+    parents: Channels<H>,
     rows: &[Rows; 2],
-    context: &Context,
-    build: impl Fn(&Rows) -> Result<H>,
+    context: &Context<'a>,
+    build: impl Fn(&Rows, &Context<'a>) -> Result<H>,
     subtract: impl Fn(&mut H, &H) -> Result<bool>,
-) -> Result<[H; 2]> {
+) -> Result<[Channels<H>; 2]> {
     let smaller = usize::from(rows[1].count() < rows[0].count());
-    let built = build(&rows[smaller])?;
-    // The sum of several limbs is rounded, so it cannot be subtracted from.
-    if context.gradients.limbs.len() > 1 || !subtract(&mut parent, &built)? {
-        parent = build(&rows[1 - smaller])?;
+    let (mut children, mut parents) = ([Channels::new(), Channels::new()], parents.into_iter());
+    for channel in 0..context.channels.len() {
+        let context = &context.of_channel(channel);
+        let built = build(&rows[smaller], context)?;
+        // The sum of several limbs is rounded, so it cannot be subtracted from.
+        let mut larger = parents.next().filter(|_| context.gradients.limbs.len() == 1);
+        if let Some(parent) = &mut larger
+            && !subtract(parent, &built)?
+        {
+            larger = None;
+        }
+        children[1 - smaller].push(larger.map_or_else(|| build(&rows[1 - smaller], context), Ok)?);
+        children[smaller].push(built);
     }
-    Ok(if smaller == 0 { [built, parent] } else { [parent, built] })
+    Ok(children)
 }

@@ -3,14 +3,13 @@
 use fearless_simd::Simd;
 
 use super::candidates::{Candidates, Choice, Scratch, Sums};
-use super::gain::Judge;
-use super::{Context, Split, categories};
+use super::gain::{Bounds, Judge};
+use super::{Context, Split, categories, general};
 use crate::Result;
 use crate::gradient::Pair;
 use crate::kernels::lanes::Pairs;
 use crate::kernels::scan::{greatest, position};
 use crate::kernels::vectorized;
-use crate::model::Rule;
 
 /// What a search needs to know about its node.
 #[derive(Clone, Copy)]
@@ -18,36 +17,46 @@ pub struct Query<'a> {
     /// For each feature, whether the node may split on it.
     pub allowed: &'a [bool],
     pub rows: usize,
+    /// The sum in the first channel.
+    pub total: Pair,
+    /// One for each output.
+    pub bounds: &'a [Bounds],
 }
 
-/// A finder, as the search sees it.
+/// One channel of a finder, as the search sees it.
 pub trait Source {
     /// Where the finder keeps a feature.
     type Place: Copy;
 
+    fn total(&self) -> Pair;
+
     /// A feature's sums, which may be worked out in `buffer`.
     fn sums<'s>(&'s self, place: Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s>;
+
+    /// The same for the bins of the last channel, which `place` is in.
+    fn sums_beside<'s>(&'s self, _last: &'s Self, place: Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s> {
+        self.sums(place, buffer)
+    }
 }
 
 /// The split that gains most; of equal gains, the lowest feature's and then the lowest threshold's.
 pub fn best_split<F: Source>(
-    source: &F,
+    channels: &[F],
     features: impl Iterator<Item = (usize, F::Place)>,
-    total: Pair,
     query: Query,
     context: &Context,
 ) -> Result<Option<Split>> {
     let features = features.filter(|&(feature, _)| query.allowed[feature]);
+    if !context.is_plain() {
+        return general::best_split(channels, features, query, context);
+    }
+    let (source, total) = (&channels[0], channels[0].total());
     let rules = categories::Rules::new(context.params, total.h / query.rows as f64);
     let search = Search { source, total, rules, context };
-    let regularization = context.regularization;
-    if regularization.is_plain() {
-        vectorized!(simd => search.run(simd, &Judge::<_, true>::new(simd, regularization, total), features))
-    } else {
-        vectorized!(simd => search.run(simd, &Judge::<_, false>::new(simd, regularization, total), features))
-    }
+    vectorized!(simd => search.run(simd, &Judge::new(simd, context.regularization, total), features))
 }
 
+/// The usual case, in which a [`Judge`] rates the candidates.
 struct Search<'a, F> {
     source: &'a F,
     total: Pair,
@@ -58,16 +67,18 @@ struct Search<'a, F> {
 impl<F: Source> Search<'_, F> {
     /// Rates every feature by its best merit alone, and then goes back to the winner for the rest.
     #[inline(always)]
-    fn run<S: Simd, const PLAIN: bool>(
+    fn run<S: Simd>(
         &self,
         simd: S,
-        judge: &Judge<S, PLAIN>,
+        judge: &Judge<S>,
         features: impl Iterator<Item = (usize, F::Place)>,
     ) -> Result<Option<Split>> {
         let room = &mut Default::default();
         let (mut best, mut merit) = (None, 0.0);
         for (feature, place) in features {
-            let found = best_merit(simd, judge, &self.candidates(feature, place, room)?);
+            let offer = self.candidates(feature, place, room)?;
+            let others = if offer.missing.is_zero() { &[] } else { offer.lefts_with_missing_right() };
+            let found = best_merit(simd, judge, [offer.lefts, others], offer.missing);
             if found > merit || (found == merit && best.is_some_and(|(best, _)| feature < best)) {
                 (best, merit) = (Some((feature, place)), found);
             }
@@ -76,14 +87,11 @@ impl<F: Source> Search<'_, F> {
             return Ok(None);
         };
         let candidates = self.candidates(feature, place, room)?;
-        Ok(locate(simd, judge, &candidates, merit).map(|(position, deducted)| {
+        Ok(locate(simd, judge, &candidates, merit).map(|(position, missing_right)| {
             let (cuts, total) = (&self.context.bins.cuts[feature], self.total);
             let Choice { test, left, missing_left } =
-                candidates.choose(position, deducted, cuts, total);
-            // With none to learn from, missing values follow the heavier child.
-            let missing_left = missing_left.unwrap_or(2.0 * left.h >= total.h);
-            let rule = Rule { feature: feature as u32, test, missing_left };
-            Split { rule, merit, gain, sums: [left, total - left] }
+                candidates.choose(position, missing_right, cuts, total);
+            Split::new(feature, test, missing_left, (merit, gain), [[left, total - left]].into(), 1)
         }))
     }
 
@@ -99,39 +107,25 @@ impl<F: Source> Search<'_, F> {
     }
 }
 
+/// The greatest merit of `lefts`, and of `others` once the `missing` rows are sent right.
 #[inline(always)]
-fn best_merit<S: Simd, const PLAIN: bool>(
-    simd: S,
-    judge: &Judge<S, PLAIN>,
-    candidates: &Candidates,
-) -> f64 {
-    let merit = greatest(
-        simd,
-        candidates.lefts,
-        #[inline(always)]
-        |lefts| judge.merit(lefts),
-    );
-    if candidates.missing.is_zero() {
+pub fn best_merit<S: Simd>(simd: S, judge: &Judge<S>, [lefts, others]: [&[Pair]; 2], missing: Pair) -> f64 {
+    let merit = greatest(simd, lefts, #[inline(always)] |lefts| judge.merit(lefts));
+    if missing.is_zero() {
         return merit;
     }
-    let missing = Pairs::splat(simd, candidates.missing);
-    merit.max(greatest(
-        simd,
-        candidates.lefts_with_missing_right(),
-        #[inline(always)]
-        |lefts| judge.merit(lefts - missing),
-    ))
+    let missing = Pairs::splat(simd, missing);
+    merit.max(greatest(simd, others, #[inline(always)] |lefts| judge.merit(lefts - missing)))
 }
 
-/// The first position that has the given merit, and what to deduct there to get the left child:
-/// nothing, which leaves the missing rows in it, or those rows.
+/// The first position that has the given merit, and whether the missing rows go right there.
 #[inline(always)]
-fn locate<S: Simd, const PLAIN: bool>(
+fn locate<S: Simd>(
     simd: S,
-    judge: &Judge<S, PLAIN>,
+    judge: &Judge<S>,
     candidates: &Candidates,
     merit: f64,
-) -> Option<(usize, Pair)> {
+) -> Option<(usize, bool)> {
     let first = position(
         simd,
         candidates.lefts,
@@ -139,7 +133,7 @@ fn locate<S: Simd, const PLAIN: bool>(
         |lefts| judge.merit(lefts),
         merit,
     );
-    let missing_left = first.map(|position| (position, Pair::ZERO));
+    let missing_left = first.map(|position| (position, false));
     if candidates.missing.is_zero() {
         return missing_left;
     }
@@ -153,5 +147,5 @@ fn locate<S: Simd, const PLAIN: bool>(
         |lefts| judge.merit(lefts - missing),
         merit,
     );
-    found.map(|position| (position, candidates.missing)).or(missing_left)
+    found.map(|position| (position, true)).or(missing_left)
 }

@@ -6,7 +6,9 @@ use std::sync::Mutex;
 use bytemuck::Zeroable;
 use crossbeam_utils::CachePadded;
 
+use super::general::Room;
 use crate::Result;
+use crate::data::Entry;
 use crate::gradient::{Packed, Pair};
 use crate::kernels::accumulate::{Cells, Staged};
 use crate::kernels::memory::zeroed;
@@ -23,6 +25,8 @@ pub struct Spares {
     pub touched_cells: Shelf<u64>,
     pub listed_cells: Shelves<u32>,
     pub listed_sums: Shelves<Pair>,
+    pub entries: Shelves<Entry>,
+    pub rooms: Shelf<Room>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,
 }
@@ -41,6 +45,12 @@ impl<T> Shelf<T> {
     fn nearest_first(&self) -> impl Iterator<Item = &Mutex<Vec<Vec<T>>>> {
         let own = rayon::current_thread_index().unwrap_or(0) % self.0.len();
         self.0[own..].iter().chain(&self.0[..own]).map(|spares| &**spares)
+    }
+
+    /// A buffer of one item, as its last user left it or else new.
+    pub fn borrow_with(&self, new: impl Fn() -> T) -> Loan<'_, T> {
+        let spare = self.nearest_first().find_map(|spares| lock(spares).pop());
+        Loan { buffer: spare.unwrap_or_else(|| vec![new()]), shelf: self }
     }
 }
 

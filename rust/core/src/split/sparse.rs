@@ -134,13 +134,11 @@ impl<'a> SparseHistogram<'a> {
         Ok(parts().fold(true, |all, (&cell, _)| all & take(&mut dense[cell as usize]).is_zero()))
     }
 
-    pub fn panel(&self) -> &'a SparsePanel {
-        self.panel
-    }
-
-    pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
-        let (first_cells, mut column, mut start) = (&self.panel.first_cells, 0, 0);
-        let cells = &self.cells[..self.len];
+    /// Of several channels the last counts rows, so it has every cell that any other has.
+    pub fn best_split(channels: &[Self], query: Query, context: &Context) -> Result<Option<Split>> {
+        let last = &channels[channels.len() - 1];
+        let (first_cells, mut column, mut start) = (&last.panel.first_cells, 0, 0);
+        let cells = &last.cells[..last.len];
         let occupied = std::iter::from_fn(|| {
             let cell = *cells.get(start)?;
             column += gallop(&first_cells[column + 1..], |&first| first <= cell);
@@ -154,16 +152,38 @@ impl<'a> SparseHistogram<'a> {
             };
             start += len;
             // Sums are read backwards within a column, which the processor cannot foresee.
-            prefetch_range(&self.sums, start..start + len.min(256));
-            Some((self.panel.labels[column].0 as usize, (column, start - len, start)))
+            prefetch_range(&last.sums, start..start + len.min(256));
+            Some((last.panel.labels[column].0 as usize, (column, start - len, start)))
         });
-        best_split(self, occupied, self.total, query, context)
+        best_split(channels, occupied, query, context)
     }
 }
 
 impl Source for SparseHistogram<'_> {
     /// A column, and where its cells start and end.
     type Place = (usize, usize, usize);
+
+    fn total(&self) -> Pair {
+        self.total
+    }
+
+    fn sums_beside<'s>(&'s self, last: &'s Self, place: Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s> {
+        let (column, start, end) = place;
+        let (cells, ours) = (&last.cells[start..end], &self.cells[..self.len]);
+        let sums = if ours.get(start..end) == Some(cells) {
+            &self.sums[start..end]
+        } else {
+            let mut at = ours.partition_point(|&cell| cell < cells[0]);
+            buffer.clear();
+            buffer.extend(cells.iter().map(|cell| {
+                at += gallop(&ours[at..], |ours| ours < cell);
+                if ours.get(at) == Some(cell) { self.sums[at] } else { Pair::ZERO }
+            }));
+            buffer
+        };
+        let (first_cell, usual_bin) = (self.panel.first_cells[column], self.panel.labels[column].1);
+        Sums::ByBin(ByBin { cells, first_cell, sums, usual_bin })
+    }
 
     #[inline(always)]
     fn sums<'s>(&'s self, (column, start, end): Self::Place, _: &'s mut Vec<Pair>) -> Sums<'s> {
