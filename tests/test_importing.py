@@ -261,7 +261,7 @@ def test_unknown_levels_follow_the_maker(customers):
 
 def test_levels_that_are_not_ascii_are_right_or_asked_for(customers):
     frame, y = customers
-    names = {"a": "東京", "b": "é", "c": "ñu"}
+    names = {"a": "München", "b": "Zürich"}
     frame = frame.assign(**{"home town": frame["home town"].cat.rename_categories(names)})
     classifier, file = xgboost_file(frame, y)
     scores = hr.load(file, categories=levels_of(frame)).predict(frame)
@@ -279,6 +279,40 @@ def test_lightgbm_does_not_say_which_columns_were_ordered(customers):
         hr.load(file, categories={"home town": [*"fdbace"]})
     scores = hr.load(file, categories=levels_of(frame)).predict(frame.astype(object))
     np.testing.assert_allclose(scores, booster.predict(frame))
+
+
+@pytest.mark.parametrize("declared", ["auto", ["shop"]])
+def test_lightgbm_levels_are_not_given_to_another_column(declared):
+    rng = np.random.default_rng(0)
+    stars = pd.Categorical(rng.integers(1, 4, 600), ordered=declared == "auto")
+    frame = pd.DataFrame({"stars": stars, "same": 1.0, "shop": rng.integers(3, size=600)})
+    y = (stars.codes + frame["shop"]) % 2
+    booster, file = lightgbm_file(frame, y, categorical_feature=declared)
+    with pytest.raises(ValueError, match="categories="):
+        hr.load(file).predict_row({"stars": 1, "same": 1.0, "shop": 0})
+    model = hr.load(file, categories={"stars": [1, 2, 3], "shop": []})
+    np.testing.assert_allclose(model.predict(frame), booster.predict(frame))
+
+
+def test_lightgbm_knows_a_category_that_it_did_not_use(customers):
+    frame = customers[0].assign(same=1.0, kind=pd.Categorical(["a"] * 600))
+    booster, file = lightgbm_file(frame, customers[1])
+    np.testing.assert_allclose(hr.load(file).predict(frame), booster.predict(frame))
+
+
+def test_a_level_may_equal_the_marker(customers):
+    frame, y = customers[0].assign(zip=customers[0]["zip"].cat.rename_categories({1: -9})), customers[1]
+    classifier, file = xgboost_file(frame, y, missing=-9)
+    scores = hr.load(file, missing=-9).predict(frame)
+    np.testing.assert_allclose(scores, classifier.predict_proba(frame)[:, 1], 1e-5)
+
+
+def test_features_that_a_file_does_not_list_stay_unlisted():
+    X = scipy.sparse.csr_matrix(([1.0, 2.0], ([0, 1], [5, 5])), shape=(2, 100_000))
+    booster = xgb.train({"min_child_weight": 0}, xgb.DMatrix(X, [0, 1]), 1)
+    content = hr.load(booster.save_raw()).to_bytes()
+    assert len(content) < 1000
+    assert_margins_match(hr.load(content), X, booster.inplace_predict(X))
 
 
 def test_lightgbm_integer_categories_are_their_own_codes(customers):

@@ -18,7 +18,7 @@ def instruction_set() -> str:
 class Schema:
     def __new__(cls, json: str, repeats: list[int]) -> Schema:
         """Each column in the JSON stands for as many as `repeats` says."""
-    def to_json(self) -> str: ...
+    def to_json(self) -> tuple[str, list[int]]: ...
 
 @final
 class Matrix:
@@ -112,7 +112,6 @@ class Foreign:
     def maker(self) -> str: ...
     def facts(self) -> str:
         """The rest of what its file says."""
-    def rounds(self) -> int: ...
     def greatest_codes(self) -> dict[int, int]:
         """For each feature that is split by sets of codes."""
     def assemble(

@@ -47,7 +47,7 @@ def adopt(
         Choice(("missing", "error"))("on_unknown", on_unknown or facts.on_unknown),  # type: ignore[arg-type]
         bool(requires_offset),
         conventions=facts.conventions,
-        requires_categories=None in facts.levels.values() or facts.unplaced_levels > 0,
+        requires_categories=None in facts.levels.values() or facts.are_levels_unplaced,
     )
     is_replaced = requires_offset and facts.offset_replaces_intercept
     intercepts = [0.0 if is_replaced else intercept for intercept in facts.intercepts]
@@ -55,9 +55,13 @@ def adopt(
         core = foreign.assemble(schema.core, intercepts, link, facts.is_averaged)
     except ValueError as error:
         raise ValueError(f"not a valid {foreign.maker()} model: {error}") from None
-    core = core.slice(_choose_rounds(rounds, facts.best_rounds, core.rounds()))
-    classes = None if facts.classes is None else np.array(facts.classes)
+    core = core.slice(_choose_rounds(rounds, facts, core.rounds()))
+    classes = None if facts.classes is None else _labels(facts.classes)
     return Model(core, schema, classes, {"objective": facts.objective}, [])
+
+
+def _labels(classes: list[Any]) -> Any:
+    return np.array(classes, object if isinstance(classes[0], str) else None)
 
 
 def _check(facts: Facts, greatest_codes: dict[int, int]) -> None:
@@ -98,7 +102,7 @@ def _plain_levels(levels: Any, feature: int, greatest_codes: dict[int, int]) -> 
 
 def _add_levels(facts: Facts, categories: Any, greatest_codes: dict[int, int]) -> None:
     if isinstance(categories, str) and categories == "codes":
-        facts.levels, facts.unplaced_levels = {feature: [] for feature in facts.levels}, 0
+        facts.levels, facts.are_levels_unplaced = {feature: [] for feature in facts.levels}, False
         return
     if not isinstance(categories, Mapping):
         found = type(categories).__name__
@@ -106,6 +110,8 @@ def _add_levels(facts: Facts, categories: Any, greatest_codes: dict[int, int]) -
             f"categories must map columns to their levels, or be 'codes'; got a {found}"
         )
     given = {_position(column, facts): levels for column, levels in categories.items()}
+    if facts.level_lists:  # what the caller says replaces what was worked out
+        facts.levels = dict.fromkeys(facts.levels)
     for feature, levels in given.items():
         name = facts.names[feature] if facts.names else feature
         if isinstance(levels, str | set | frozenset | Mapping):
@@ -121,12 +127,12 @@ def _add_levels(facts: Facts, categories: Any, greatest_codes: dict[int, int]) -
         raise ValueError(
             f"categories lacks the levels of {names}; [] means that they are the codes"
         )
-    if len(given) < facts.unplaced_levels:
+    if len(given) < facts.level_lists:
         raise ValueError(
             f"categories has {len(given)} columns, but the model was trained on "
-            f"{facts.unplaced_levels} categories, counting ordered ones"
+            f"{facts.level_lists} categories, counting ordered ones"
         )
-    facts.unplaced_levels = 0
+    facts.are_levels_unplaced = False
 
 
 def _position(column: Any, facts: Facts) -> int:
@@ -153,7 +159,12 @@ def _columns(facts: Facts) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-def _choose_rounds(rounds: Any, best: int | None, last: int) -> int:
+def _choose_rounds(rounds: Any, facts: Facts, last: int) -> int:
+    best = facts.best_rounds
+    if rounds == "best" and best not in (None, last) and not facts.is_best_certain:
+        raise ValueError(
+            f"this old file does not record num_parallel_tree; pass rounds={best} times that, which is 1 by default"
+        )
     if rounds is None and best not in (None, last):
         raise ValueError(
             f"the model has {last} rounds, but was best after {best}. XGBoost's estimators score "

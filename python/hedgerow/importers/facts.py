@@ -23,11 +23,15 @@ class Facts:
     #: For each category, its levels in code order: empty if they are the codes, None if unknown.
     levels: dict[int, list[Any] | None]
     on_unknown: Literal["missing", "error"]
-    #: How many columns had levels in training, if the file lists them but not which columns.
-    unplaced_levels: int = 0
+    #: How many columns had levels in training, if the file lists them but not which columns…
+    level_lists: int = 0
+    #: …and whether that cannot be worked out.
+    are_levels_unplaced: bool = False
     zero_is_missing: list[int] = field(default_factory=list)
     missing: float | None = None
     best_rounds: int | None = None
+    #: False if a round may have had several trees that the file does not tell apart.
+    is_best_certain: bool = True
     is_averaged: bool = False
     offset_replaces_intercept: bool = False
 

@@ -31,7 +31,13 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
     # A number is described by its [range], a category by its codes, and an unused column by "none".
     infos = dict(zip(range(features), header["feature_infos"].split(" "), strict=True))
     coded |= {feature for feature, info in infos.items() if info[:1] not in "[n"}
-    levels, unplaced = _place_levels(json.loads(file["pandas_categorical"]), sorted(coded), infos)
+    coded |= {int(word) for word in file["categorical_feature"].split(",") if word.isdecimal()}
+    lists = json.loads(file["pandas_categorical"])
+    levels: dict[int, list[Any] | None] = dict.fromkeys(coded)
+    if lists == []:
+        levels = {feature: [] for feature in coded}
+    elif is_placed := lists is not None and _fit_only_there(lists, sorted(coded), infos):
+        levels = dict(zip(sorted(coded), lists, strict=True))
     return Facts(
         conventions="lightgbm",
         precision="float64",
@@ -42,7 +48,8 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
         intercepts=[0.0] * outputs,
         classes=list(range(max(outputs, 2))) if is_classifier else None,
         levels=levels,
-        unplaced_levels=unplaced,
+        level_lists=len(lists or ()),
+        are_levels_unplaced=bool(lists) and not is_placed,
         on_unknown="missing",
         zero_is_missing=file["zero_is_missing"],
         is_averaged="average_output" in header,
@@ -61,20 +68,20 @@ def _link(objective: str, options: list[str]) -> Callable[[Values], Values]:
     return _LINKS[objective]
 
 
-def _place_levels(
-    lists: list[list[Any]] | None, coded: list[int], infos: dict[int, str]
-) -> tuple[dict[int, list[Any] | None], int]:
-    """Each category's levels, and the number of lists if they cannot be matched to columns.
+def _fit_only_there(lists: list[list[Any]], coded: list[int], infos: dict[int, str]) -> bool:
+    """Whether these lists of levels can be taken for those of the `coded` columns.
 
     The file has a list for each pandas category in order, but does not say which columns those
     were. An ordered one is split as a number, and an integer column can be split as a category.
+    Text in the wrong place raises when a row is scored, but numbers would not.
     """
-    if not lists:
-        return {feature: None if lists is None else [] for feature in coded}, 0
-    unused = [feature for feature, info in infos.items() if info == "none"]
-    for columns in (coded, sorted(coded + unused)):
-        if len(columns) == len(lists):
-            placed = dict(zip(columns, lists, strict=True))
-            if all(max(map(int, infos[f].split(":"))) < len(placed[f]) for f in coded):
-                return dict(placed), 0
-    return dict.fromkeys(coded), len(lists)
+    if len(lists) != len(coded):
+        return False
+    ranges = set(infos.values())
+    for levels, info in zip(lists, (infos[feature] for feature in coded), strict=True):
+        if info != "none" and max(map(int, info.split(":"))) >= len(levels):
+            return False
+        is_harmless = all(isinstance(v, str) or v == code for code, v in enumerate(levels))
+        if not is_harmless and f"[0:{len(levels) - 1}]" in ranges:
+            return False
+    return True

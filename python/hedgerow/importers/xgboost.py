@@ -13,6 +13,8 @@ from ..trace import output_numbers
 from .facts import MOST_FEATURES, MOST_OUTPUTS, Facts, count
 
 _EXPECTILE_GAP = 1e-6
+# The sizes of XGBoost's unsigned types of level, which UBJSON writes as signed.
+_UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 
 
 def _same(margin: Values) -> Values:
@@ -55,7 +57,11 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
     stored = file["cats"]["enc"] if file["cats"] else []
     # Before 2.0, the scikit-learn estimators saved their settings here.
     estimator = json.loads(attributes.get("scikit_learn", "{}"))
-    best = attributes.get("best_iteration")
+    best = int(attributes["best_iteration"]) + 1 if "best_iteration" in attributes else None
+    # Before 1.6 each tree of a one-output model looks like a round.
+    counts_trees = version < (1, 6) and outputs == 1
+    if counts_trees and "best_ntree_limit" in attributes:
+        best = int(attributes["best_ntree_limit"])
     return Facts(
         conventions="xgboost",
         precision="float32",
@@ -65,10 +71,11 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
         link=link,
         intercepts=_intercepts(sizes["base_score"], objective, outputs, version),
         classes=_classes(objective, outputs, estimator),
-        levels={feature: _levels(stored[feature]) if stored else None for feature in coded},
+        levels={feature: _levels(stored[feature], version) if stored else None for feature in coded},
         on_unknown="error",
         missing=estimator.get("missing"),
-        best_rounds=None if best is None else int(best) + 1,
+        best_rounds=best,
+        is_best_certain=not counts_trees or "best_ntree_limit" in attributes,
         offset_replaces_intercept=True,
     )
 
@@ -100,13 +107,13 @@ def _classes(objective: str, outputs: int, estimator: dict[str, Any]) -> list[An
     return list(labels) if len(labels) == len(positions) else positions
 
 
-def _levels(stored: dict[str, Any]) -> list[Any] | None:
+def _levels(stored: dict[str, Any], version: tuple[int, ...]) -> list[Any] | None:
     if "offsets" not in stored:
-        return list(stored["values"]) or None
-    text = np.array(stored["values"], np.int8).tobytes()
-    # Some releases cut text that is not ASCII short, by counting characters as bytes.
-    try:
-        levels = [text[start:end].decode() for start, end in pairwise(stored["offsets"])]
-    except UnicodeDecodeError:
-        return None
-    return levels or None
+        bits = _UNSIGNED_BITS.get(stored["type"])
+        return [int(level) % 2**bits if bits else level for level in stored["values"]] or None
+    text, offsets = np.array(stored["values"], np.int8).tobytes(), stored["offsets"]
+    if offsets != sorted(offsets) or min(offsets, default=0) < 0:
+        raise ValueError("the offsets of its levels do not ascend")
+    if version < (3, 4) and not text.isascii():
+        return None  # those releases counted characters as bytes, which garbled the levels
+    return [text[start:end].decode() for start, end in pairwise(offsets)] or None

@@ -42,9 +42,9 @@ def look_up(
     if is_text:  # most levels are found as they are
         found[:-1] = list(map(positions.get, coded.levels, repeat(np.nan)))
     for position, kind, value in present_values(coded, kept, np.isnan(found[:-1])):
-        level = (
-            _level(value, coded.is_single, is_single, schema.missing) if kind == "number" else value
-        )
+        # An imported model's marker applies to codes, so it may be a level as well.
+        missing = None if column.kind == "code" and value in positions else schema.missing
+        level = _level(value, coded.is_single, is_single, missing) if kind == "number" else value
         if level is None:
             continue
         if positions and kind != ("text" if is_text else "number"):

@@ -10,6 +10,7 @@ from .names import is_from, match_columns, to_names
 from .schema import Schema
 
 _MOST_FRAME_ROWS = 32
+_CODED = "category", "dictionary"
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -41,9 +42,10 @@ def _frame_rows(frame: Any, schema: Schema) -> list[Any] | None:
         match_columns(names, len(names), schema), schema.columns, strict=True
     ):
         array = get_array(position)
-        if column.kind == "number" and type(array).__name__ == "Categorical":
+        is_numpy = type(array) is np.ndarray
+        if column.kind == "number" and not is_numpy and array.dtype.name.startswith(_CODED):
             return None
-        is_quick = type(array) is np.ndarray or len(rows) > 2
+        is_quick = is_numpy or len(rows) > 2
         columns.append(array.tolist() if is_quick else [array[row] for row in rows])
     return list(zip(*columns, strict=True))
 

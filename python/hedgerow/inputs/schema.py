@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, repeat
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -93,11 +93,14 @@ class Schema:
 
     @classmethod
     def from_core(cls, core: _core.Schema) -> Self:
-        settings = json.loads(core.to_json())
-        columns = [c | {"levels": tuple(c.get("levels", ()))} for c in settings.pop("columns")]
-        schema = cls(tuple(Column(**column) for column in columns), **settings)
+        text, repeats = core.to_json()
+        settings = json.loads(text)
+        runs = [Column(**c | {"levels": tuple(c.get("levels", ()))}) for c in settings.pop("columns")]
+        schema = cls(tuple(chain.from_iterable(map(repeat, runs, repeats))), **settings)
         schema.__dict__["core"] = core
-        for column in schema.columns:
+        if len({column.name is None for column in runs}) > 1:
+            raise ValueError("only some columns have names")
+        for column in runs:
             ordered = sorted(set(column.levels))
             is_sorted = column.kind != "code" and not column.is_ordered
             levels = list(column.levels) if is_sorted else sorted(column.levels)

@@ -50,10 +50,6 @@ impl Foreign {
         self.0.facts.to_string()
     }
 
-    fn rounds(&self) -> usize {
-        self.0.round_ends.len()
-    }
-
     fn greatest_codes(&self) -> BTreeMap<u32, u32> {
         self.0.greatest_codes()
     }

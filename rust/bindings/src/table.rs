@@ -20,14 +20,12 @@ pub struct Schema(pub Arc<hedgerow::Schema>);
 impl Schema {
     #[new]
     fn new(json: &str, repeats: Vec<usize>) -> PyResult<Self> {
-        let mut schema: hedgerow::Schema = parse(json)?;
-        let runs = std::mem::take(&mut schema.columns).into_iter().zip(repeats);
-        schema.columns.extend(runs.flat_map(|(column, count)| std::iter::repeat_n(column, count)));
-        Ok(Self(Arc::new(schema)))
+        parse::<hedgerow::Schema>(json)?.repeated(&repeats).map(Arc::new).map(Self).or_raise()
     }
 
-    fn to_json(&self) -> String {
-        serde_json::to_string(&*self.0).expect("a schema holds only what JSON can")
+    fn to_json(&self) -> (String, Vec<usize>) {
+        let (runs, repeats) = self.0.runs();
+        (serde_json::to_string(&runs).expect("a schema holds only what JSON can"), repeats)
     }
 }
 

@@ -52,7 +52,8 @@ pub fn read(file: &[u8]) -> Result<Foreign> {
     let facts = json!({
         "header": header.0,
         "zero_is_missing": zeros.features()?,
-        "pandas_categorical": pandas_categorical(lines)?,
+        "pandas_categorical": pandas_categorical(lines.clone())?,
+        "categorical_feature": lines.find_map(declared_categories).unwrap_or_default(),
     });
     Ok(Foreign { maker: MAKER, round_ends: even_rounds(trees.len(), per_round), trees, facts })
 }
@@ -70,6 +71,10 @@ fn section<'a>(lines: &mut impl Iterator<Item = &'a str>) -> Result<(Section<'a>
         section.0.insert(key, value);
     }
     Err(Error::Invalid(format!("it is truncated: there is no {END_OF_TREES:?}")))
+}
+
+fn declared_categories(line: &str) -> Option<&str> {
+    line.strip_prefix("[categorical_feature: ")?.strip_suffix(']')
 }
 
 /// The JSON on the trailer's last line. A trailer is optional, but must be whole.

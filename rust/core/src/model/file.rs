@@ -34,7 +34,10 @@ struct Header {
 struct File {
     format: String,
     version: u32,
-    schema: Arc<Schema>,
+    schema: Schema,
+    /// Left out if each column in `schema` stands for one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    repeats: Option<Vec<usize>>,
     metadata: Value,
     link: Program,
     intercepts: Vec<f64>,
@@ -101,13 +104,14 @@ impl From<&TestFile> for Test {
 impl Model {
     /// The model as JSON, with any `metadata` of the caller's. Equal models give equal bytes.
     pub fn to_json(&self, metadata: Value, purpose: Purpose) -> Vec<u8> {
-        let outputs = self.outputs();
+        let (outputs, (schema, repeats)) = (self.outputs(), self.schema.runs());
         let trees = self.trees.iter().zip((0..outputs).cycle());
         let is_even = self.round_ends == even_rounds(self.trees.len(), outputs);
         let file = File {
             format: FORMAT.into(),
             version: if purpose == Purpose::Saving { VERSION } else { 1 },
-            schema: Arc::clone(&self.schema),
+            repeats: (repeats.len() < self.schema.columns.len()).then_some(repeats),
+            schema,
             metadata,
             link: self.link.clone(),
             intercepts: self.intercepts.clone(),
@@ -133,7 +137,8 @@ fn read(json: &[u8]) -> Result<(Model, Value)> {
         Err(Error::Invalid(error.to_string()))
     })?;
     check_header(&file.format, file.version)?;
-    let File { schema, metadata, link, intercepts, trees, round_ends, is_averaged, .. } = file;
+    let File { schema, repeats, metadata, link, intercepts, trees, round_ends, is_averaged, .. } = file;
+    let schema = Arc::new(if let Some(repeats) = repeats { schema.repeated(&repeats)? } else { schema });
     let round_ends = round_ends.unwrap_or_else(|| even_rounds(trees.len(), intercepts.len()));
     let trees = trees.into_iter().zip((0..intercepts.len()).cycle());
     let trees = trees.map(|(tree, turn)| tree.into_tree(turn).map(Arc::new));

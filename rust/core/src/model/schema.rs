@@ -5,7 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Result;
+use crate::error::ensure;
+use crate::kernels::memory::collect;
 use crate::kernels::vectorized;
+
+const MOST_UNLISTED: usize = 1 << 24;
 
 /// LightGBM takes anything this small for zero.
 pub const NEARLY_ZERO: f64 = 1e-35f32 as f64;
@@ -110,6 +115,24 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// The schema with one column for each run of a shared one, and the lengths of those runs.
+    ///
+    /// An imported model may have millions of features that its file does not list.
+    pub fn runs(&self) -> (Self, Vec<usize>) {
+        let runs = self.columns.chunk_by(Arc::ptr_eq).map(|run| (Arc::clone(&run[0]), run.len()));
+        let (columns, repeats) = runs.unzip();
+        (Self { columns, offset_column: self.offset_column.clone(), ..*self }, repeats)
+    }
+
+    /// The reverse of [`Self::runs`].
+    pub fn repeated(self, repeats: &[usize]) -> Result<Self> {
+        let count = repeats.iter().fold(0usize, |sum, &count| sum.saturating_add(count));
+        let fit = repeats.len() == self.columns.len() && count <= MOST_UNLISTED.max(repeats.len());
+        ensure!(fit, "its repeats do not fit its columns, or come to more than {MOST_UNLISTED}");
+        let runs = self.columns.iter().zip(repeats).flat_map(|(c, &count)| std::iter::repeat_n(c, count));
+        Ok(Self { columns: collect(count, runs.cloned())?, ..self })
+    }
+
     /// The least number that stands for the first level.
     pub(crate) fn least_code(&self) -> f64 {
         if self.conventions == Conventions::Lightgbm { (-1f64).next_up() } else { 0.0 }
