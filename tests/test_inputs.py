@@ -174,7 +174,7 @@ def test_the_intercept_is_fitted_with_the_offset(problem, shift):
     margin = model.predict(problem.X, offset=offset, output="margin").reshape(offset.shape)
     np.testing.assert_array_equal(margin, saved(model)["intercepts"] + offset)
     y = np.eye(3)[problem.y] if is_softmax else problem.y[:, None]
-    g, _ = OBJECTIVES[problem.objective].derivatives(y, margin)
+    g, _ = OBJECTIVES[problem.objective]().derivatives(y, margin)
     np.testing.assert_allclose(np.average(g, axis=0, weights=problem.weights), 0, atol=1e-7)
 
 

@@ -20,12 +20,12 @@ LOSSES = {
 rows = st.lists(st.floats(-8, 8), min_size=3, max_size=3).map(np.array)
 
 
-@pytest.mark.parametrize("name", OBJECTIVES)
+@pytest.mark.parametrize("name", LOSSES)
 @given(margin=rows)
 def test_derivatives_match_finite_differences(name, margin):
     y, step = np.array([1.0, 0, 0]), np.array([1e-3, 0, 0])
     below, at, above = (np.sum(LOSSES[name](y, margin + k * step)) for k in (-1, 0, 1))
-    g, h = np.broadcast_arrays(*OBJECTIVES[name].derivatives(y, margin))
+    g, h = np.broadcast_arrays(*OBJECTIVES[name]().derivatives(y, margin))
     assert g[0] == pytest.approx((above - below) / 2e-3, abs=1e-6)
     factor = 2 if name == "softmax" else 1
     assert h[0] == pytest.approx(factor * (above - 2 * at + below) / 1e-6, abs=1e-6)
@@ -35,13 +35,13 @@ def test_derivatives_match_finite_differences(name, margin):
 def test_the_intercept_is_optimal(problem):
     model = fit(problem.X, problem.y, problem.weights, objective=problem.objective, n_estimators=0)
     y = np.eye(3)[problem.y] if problem.objective == "softmax" else problem.y[:, None]
-    g, _ = OBJECTIVES[problem.objective].derivatives(y, margins(model, problem.X))
+    g, _ = OBJECTIVES[problem.objective]().derivatives(y, margins(model, problem.X))
     np.testing.assert_allclose(np.average(g, axis=0, weights=problem.weights), 0, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["logistic", "softmax"])
 def test_extreme_margins_give_probabilities(name):
-    link = trace.of_margin(OBJECTIVES[name].link)
+    link = trace.of_margin(OBJECTIVES[name]().link)
     assert link.apply([-1e300, -800.0, 1e300]) == [0, 0, 1]
 
 
@@ -83,7 +83,7 @@ def test_a_function_gets_read_only_views_that_it_may_keep():
 
     def softmax(y, margin):
         seen.append((y, margin, margin.copy()))
-        return OBJECTIVES["softmax"].derivatives(np.eye(3)[y.astype(int)], margin)
+        return OBJECTIVES["softmax"]().derivatives(np.eye(3)[y.astype(int)], margin)
 
     ours = hr.Classifier(objective=softmax, n_estimators=4).fit(problem.X, problem.y)
     for y, margin, as_it_was in seen:

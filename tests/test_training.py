@@ -43,7 +43,7 @@ def test_a_validation_set_is_matched_by_column_name_and_class():
 
 def test_a_snapshot_does_not_change_as_training_goes_on():
     data = hr.Dataset(X, Y)
-    trainer = Trainer(data, Task.regression(None, data.y), {})
+    trainer = Trainer(data, Task.regression({}, data.y), {})
     trainer.step()
     first = trainer.snapshot()
     trainer.step((trainer.margins() - Y, 1))

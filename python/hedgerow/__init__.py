@@ -8,12 +8,20 @@ from .loading import load
 from .model import Model
 
 if TYPE_CHECKING:
-    from . import metrics, objectives
+    from . import callbacks, metrics, objectives
+    from .cart import CARTClassifier, CARTRegressor
+    from .cross_validation import cv
     from .dataset import Dataset
-    from .estimators import Classifier, Regressor
-    from .training import train
+    from .estimators import Classifier, Ranker, Regressor
+    from .training import refit, train
 
 __all__ = [
+    "CARTClassifier",
+    "CARTRegressor",
+    "Ranker",
+    "callbacks",
+    "cv",
+    "refit",
     "Classifier",
     "Dataset",
     "Model",
@@ -28,6 +36,11 @@ __all__ = [
 
 # What serving does not need is imported on first use. scikit-learn alone takes a second.
 _HOMES = {
+    "CARTClassifier": "cart",
+    "CARTRegressor": "cart",
+    "Ranker": "estimators",
+    "cv": "cross_validation",
+    "refit": "training",
     "Classifier": "estimators",
     "Dataset": "dataset",
     "Regressor": "estimators",

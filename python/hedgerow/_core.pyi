@@ -34,6 +34,10 @@ class Bins:
     """Quantile bins, or with `max_bin=None` the sorted columns of the exact method."""
 
     def __new__(cls, matrix: Matrix, max_bin: int | None, deep: bool, n_jobs: int | None) -> Bins: ...
+    @staticmethod
+    def empty(matrix: Matrix) -> Bins: ...
+    def alike(self, matrix: Matrix, n_jobs: int | None) -> Bins:
+        """Another table in the same bins."""
 
 @final
 class Targets:
@@ -46,6 +50,7 @@ class Targets:
         weights: NDArray[np.float64] | None,
         offsets: NDArray[np.float64] | None,
         outputs: int,
+        queries: NDArray[np.uint32] | None,
     ) -> Targets: ...
     def means(self) -> list[float]:
         """The weighted mean label, or each class's share of the weight."""
@@ -53,7 +58,6 @@ class Targets:
         self, program: Program, intercepts: list[float], n_jobs: int | None
     ) -> list[float]:
         """The weighted mean of each result for each output, before any tree."""
-    def mean_weight(self) -> float: ...
 
 @final
 class Program:
@@ -62,11 +66,28 @@ class Program:
         """Runs a formula of one argument on one row."""
 
 @final
-class Validation:
-    def __new__(cls, matrix: Matrix, targets: Targets, metrics: Program) -> Validation: ...
+class Listwise:
+    """A ranking or Cox loss for some targets, with any position bias that an earlier fit left."""
+
+    def __new__(cls, loss: str, targets: Targets, bias: str, n_jobs: int | None) -> Listwise: ...
+    def bias(self) -> str: ...
+
+@final
+class Metrics:
+    """Its values are the means of its formulas, and then its measures."""
+
+    def __new__(cls, json: str) -> Metrics: ...
+    def of(self, margins: NDArray[np.float64], targets: Targets) -> list[float]: ...
+
+Source: TypeAlias = Program | Listwise | tuple[NDArray[np.float64], NDArray[np.float64]]
 
 @final
 class Trainer:
+    """`tables` are the training table for binning and for scoring, if the settings need them.
+
+    A `set` is the number of a validation set, or None for the training rows.
+    """
+
     def __new__(
         cls,
         bins: Bins,
@@ -74,19 +95,23 @@ class Trainer:
         schema: Schema,
         intercepts: list[float],
         params: str,
-        validations: list[Validation],
         tables: tuple[Matrix | None, Matrix | None],
     ) -> Trainer: ...
-    def advance(
-        self,
-        source: Program | tuple[NDArray[np.float64], NDArray[np.float64]],
-        most_rounds: int,
-        n_jobs: int | None,
-    ) -> list[list[list[float]]]:
-        """Trains at least one round. Returns mean losses by round, validation set and metric."""
+    def continue_from(self, model: Model, weights: list[float], matrix: Matrix, n_jobs: int | None) -> None: ...
+    def watch(self, held: Matrix | Bins | list[int], targets: Targets, earlier: Matrix | None, n_jobs: int | None) -> None:
+        """Adds a validation set. `earlier` is its table, if there are trees already."""
+    def advance(self, source: Source, metrics: Metrics, most_rounds: int, n_jobs: int | None) -> list[list[list[float]]]:
+        """Trains at least one round. Returns the metrics' values by round and validation set."""
+    def refit(self, model: Model, source: Source, n_jobs: int | None) -> None:
+        """Adds the model's next round, with new leaves."""
+    def set_learning_rate(self, rate: float) -> None: ...
     def margins(self, n_jobs: int | None) -> Any:
-        """An array interface to the training margins, output by output."""
+        """An array interface to the margins that the next gradients are for, output by output."""
+    def scores(self, set: int | None, metrics: Metrics, n_jobs: int | None) -> NDArray[np.float64]: ...
+    def judge(self, set: int | None, metrics: Metrics, n_jobs: int | None) -> list[float]: ...
     def first_cover(self) -> float: ...
+    def weights(self, rounds: int) -> list[float]:
+        """The trees' DART weights after so many rounds."""
     def snapshot(self, rounds: int, link: Program) -> Model: ...
 
 @final
@@ -95,6 +120,9 @@ class Model:
     def schema(self) -> Schema: ...
     def rounds(self) -> int: ...
     def outputs(self) -> int: ...
+    def intercepts(self) -> list[float]: ...
+    def link(self) -> Program: ...
+    def is_averaged(self) -> bool: ...
     def slice(self, rounds: Rounds) -> Model: ...
     def predict(
         self,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .checks import Integer, Number, suggestion
-from .inputs.schema import Name
+from .inputs.schema import Name, Schema
 
 _DIRECTION, _WEIGHT = Integer(-1, 1), Number(0, 1e100)
 
@@ -76,9 +76,14 @@ def for_each_feature(
     return items
 
 
-def by_position(params: Mapping[str, Any], names: Sequence[Name] | None, width: int) -> dict[str, Any]:
+def by_position(params: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
     """The three parameters in a form that has no names. None means left out."""
+    names, width = schema.names, len(schema.columns)
     monotone = for_each_feature("monotone_constraints", params["monotone_constraints"], 0, names, width)
+    for position, (direction, column) in enumerate(zip(monotone, schema.columns, strict=False)):
+        if direction and column.kind in ("category", "code") and not column.is_ordered:
+            name = position if column.name is None else column.name
+            raise ValueError(f"the model splits {name!r} as a category, so it cannot be monotone")
     shares = for_each_feature("feature_weights", params["feature_weights"], 1.0, names, width)
     if shares and not any(shares):
         raise ValueError("feature_weights are all zero; at least one must be positive")

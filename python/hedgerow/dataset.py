@@ -1,6 +1,5 @@
 """Training data."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -12,9 +11,11 @@ from .inputs.encoding import encode
 from .inputs.labels import Vector, read_weights
 from .inputs.learning import learn_schema
 from .inputs.offsets import read_offsets
+from .inputs.queries import read_queries
 from .inputs.schema import Schema
 from .inputs.tables import to_table
 from .params import check
+from .rows import Rows
 from .task import Task
 
 _IN_SCHEMA = ("missing", "categorical_features", "on_unknown", "monotone_constraints")
@@ -24,7 +25,8 @@ class Dataset:
     """Features, labels, weights and offsets, binned or sorted once however many fits use them.
 
     `X` is borrowed, not copied: do not change it while the Dataset is in use. Rows of weight zero
-    are dropped. `missing` and `categorical_features` may be given here or to `train`.
+    are dropped. `offset`, and `qid` for each row's query, are arrays or the names of columns.
+    `missing` and `categorical_features` may be given here or to `train`.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class Dataset:
         *,
         sample_weight: Any = None,
         offset: Any = None,
+        qid: Any = None,
         missing: float | None = None,
         categorical_features: Any = None,
     ) -> None:
@@ -49,10 +52,13 @@ class Dataset:
         if self.weights is not None and not self.weights.all():
             self._kept = np.flatnonzero(self.weights).astype(np.uint32)
             self.weights = self.weights[self._kept]
-        self.y = Vector.read("y", y, rows, may_be_wide=True).keep(self._kept)
+        every_y = Vector.read("y", y, rows, may_be_wide=True)
+        self.all_y, self.y = every_y.values, every_y.keep(self._kept)
+        self.qid_column = qid if isinstance(qid, str) else None
+        self.queries = None if qid is None else read_queries(qid, self._table, self.weights, self._kept)
         self.y.require_present()
         self._schemas: dict[str, Schema] = {}
-        self._bins: dict[tuple[int, int | None, bool], _core.Bins] = {}
+        self._bins: dict[tuple[int, int | None, bool], tuple[Schema, _core.Bins]] = {}
 
     def __repr__(self) -> str:
         return f"<hedgerow.Dataset: {len(self.y.values)} rows, {self._table.width} columns>"
@@ -73,23 +79,27 @@ class Dataset:
     def schema(self, params: Mapping[str, Any]) -> Schema:
         key = repr([params.get(name) for name in _IN_SCHEMA])
         if key not in self._schemas:
-            schema = learn_schema(self._table, self._kept, self._offset, params)
+            schema = learn_schema(self._table, self._kept, self._offset, self.qid_column, params)
             # Constraints seldom change a schema, and an equal one shares its bins.
             schema = next((known for known in [*self._schemas.values()] if known == schema), schema)
             self._schemas.setdefault(key, schema)  # another thread may have been first
         return self._schemas[key]
 
     def bins(self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None) -> _core.Bins:
-        """The bins under one of this Dataset's own schemas."""
+        """The bins under a schema, which is kept so that its id stays its own."""
         key = id(schema), max_bin, deep and max_bin is None
         if key not in self._bins:
-            self._bins[key] = _core.Bins(self.matrix(schema, "training"), max_bin, deep, n_jobs)
-        return self._bins[key]
+            self._bins[key] = schema, _core.Bins(self.matrix(schema, "training"), max_bin, deep, n_jobs)
+        return self._bins[key][1]
 
-    def matrix(self, schema: Schema, use: Literal["training", "scoring"]) -> _core.Matrix:
-        return encode(self._table, schema, use, self._kept)
+    @property
+    def kept_rows(self) -> NDArray[np.uint32]:
+        """The numbers of the rows of positive weight."""
+        return np.arange(self._table.rows, dtype=np.uint32) if self._kept is None else self._kept
 
-    def targets(self, labels: NDArray[np.float64], schema: Schema, task: Task) -> _core.Targets:
+    def matrix(self, schema: Schema, use: Literal["training", "scoring"], rows: NDArray[np.uint32] | None = None) -> _core.Matrix:
+        return encode(self._table, schema, use, self._kept if rows is None else rows)
+
+    def rows(self, task: Task, schema: Schema) -> Rows:
         offsets = read_offsets(self._offset, self._table, schema, task.outputs, self._kept)
-        labels, meaning = labels.reshape(len(labels), -1), json.dumps(task.meaning)
-        return _core.Targets(labels, meaning, self.weights, offsets, task.outputs)
+        return Rows(self.y, task.encode(self.y), self.weights, offsets, self.queries)

@@ -1,50 +1,56 @@
 """The scikit-learn estimators."""
 
-import os
-import warnings
 from collections.abc import Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.exceptions import DataConversionWarning
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin, RegressorMixin
 
+from .callbacks import LearningRate
 from .dataset import Dataset
-from .inputs.labels import Vector
-from .loading import load
+from .fitted import Fitted
+from .judging import Judge
 from .model import Model
-from .params import Params, check_names
-from .task import Task
-from .training import fit
+from .objectives import NDCG
+from .params import Params
+from .rows import Rows
+from .task import WITHOUT_PROBABILITIES, Task
+from .training import ChooseTask, fit, read_eval_set
 
-_WITHOUT_PROBABILITIES = {"function", "binary:logitraw", "binary:hinge", "multi:softmax"}
+_BINARY = ("logistic", "exponential", "focal", "hinge", "binary:")
 
 
 def _is_multi_label(model: Model) -> bool:
-    is_binary = model.objective == "logistic" or model.objective.startswith("binary:")
-    return is_binary and model._core.outputs() > 1
+    return model.objective.startswith(_BINARY) and model._core.outputs() > 1
 
 
-class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
-    """All that is fitted lives in `model_`, so that a pickle needs only the model file."""
-
-    model_: Model
-
+class _Booster(Params, Fitted):
     if not TYPE_CHECKING:
 
         @wraps(Params.__init__)  # keeps the explicit signature, which scikit-learn reads
         def __init__(self, **params):
-            check_names(params)
+            self._check_names(params)
             super().__init__(**params)
 
-    def set_params(self, **params: Any) -> Self:
-        own = self.get_params()
-        check_names(name for name in params if name not in own)
-        super().set_params(**params)
-        return self
+    @property
+    def params_(self) -> dict[str, Any]:
+        """The parameters that refit this model exactly, with no eval_set."""
+        params = self._fitted().params
+        if not isinstance(self.objective, str | None):
+            params["objective"] = self.objective
+        if schedules := [c for c in self.callbacks or () if isinstance(c, LearningRate)]:
+            params["callbacks"] = schedules
+        return params
+
+    @classmethod
+    def _can_hold(cls, model: Model) -> bool:
+        return model.classes is None
+
+
+class _Predictor(_Booster):
+    _choose_task: ChooseTask
 
     def fit(
         self,
@@ -54,87 +60,35 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
         *,
         offset: Any = None,
         eval_set: Sequence[Any] | None = None,
+        init_model: Any = None,
     ) -> Self:
         """Trains on `X` and `y`. `eval_set` lists `(X, y)`, `(X, y, sample_weight)` or Datasets.
 
-        `offset` is added to the margin: an array, or the name of a column of `X`.
+        `offset` is added to the margin: an array, or the name of a column of `X`. `init_model` is
+        a model, an estimator or a file, to which `n_estimators` rounds are added.
         """
-        if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
-            message = "A column-vector y was passed when a 1d array was expected"
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-        params = {name: getattr(self, name) for name in Params.__dataclass_fields__}
-        data = Dataset(X, y, sample_weight=sample_weight, offset=offset)
-        self.model_ = fit(data, self._choose_task, params, eval_set)
+        given, data = self._given(y), Dataset(X, y, sample_weight=sample_weight, offset=offset)
+        model = fit(data, self._choose_task, given, read_eval_set(eval_set, data), init_model)
+        if init_model is not None and not self._can_hold(model):
+            raise ValueError(f"init_model is not for {type(self).__name__}")
+        self.model_ = model
         return self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the fitted model, which `hedgerow.load` and this class's `load` both open."""
-        self._fitted().save(path)
 
-    @classmethod
-    def load(cls, source: str | os.PathLike[str] | bytes, **facts: Any) -> Self:
-        """A fitted estimator, from the arguments of `hedgerow.load`."""
-        model = load(source, **facts)
-        kind = Regressor if model.classes is None else Classifier
-        if not issubclass(cls, kind) and not _is_multi_label(model):
-            raise ValueError(f"{model} is not for {cls.__name__}; use {kind.__name__}.load")
-        estimator: Self = cls(**model.params)
-        estimator.model_ = model
-        return estimator
-
-    @property
-    def params_(self) -> dict[str, Any]:
-        """The parameters that refit this model exactly, with no eval_set."""
-        params = self._fitted().params
-        return (
-            params
-            if isinstance(self.objective, str | None)
-            else params | {"objective": self.objective}
-        )
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._fitted().schema.columns)
-
-    @property
-    def feature_names_in_(self) -> NDArray[np.object_]:
-        names = self._fitted().schema.names
-        if not names or not all(isinstance(name, str) for name in names):
-            raise AttributeError("feature_names_in_ needs training columns that are named by text")
-        return np.array(names, dtype=object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
-    def _choose_task(self, objective: Any, y: Vector) -> Task:
-        raise NotImplementedError
-
-    def _fitted(self) -> Model:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)  # raises; too slow to call on every prediction
-        return self.model_
-
-    def _scores(self, X: Any, offset: Any, output: Any = "response") -> NDArray[np.float64]:
-        return self._fitted().predict(X, offset=offset, output=output, n_jobs=self.n_jobs)
-
-
-class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+class Regressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     """Gradient-boosted trees that predict a number. `docs/parameters.md` lists the parameters."""
+
+    _choose_task = staticmethod(Task.regression)
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         return self._scores(X, offset)
 
-    def _choose_task(self, objective: Any, y: Vector) -> Task:
-        return Task.regression(objective, y)
 
 
-class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     """Gradient-boosted trees that predict a class. `docs/parameters.md` lists the parameters."""
+
+    _choose_task = staticmethod(Task.classification)
 
     @property
     def classes_(self) -> Any:
@@ -167,11 +121,50 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return both
 
     def _gives_probabilities(self) -> bool:
-        return self._fitted().objective not in _WITHOUT_PROBABILITIES
+        return self._fitted().objective not in WITHOUT_PROBABILITIES
 
-    def _choose_task(self, objective: Any, y: Vector) -> Task:
-        return Task.classification(objective, y)
+    @classmethod
+    def _can_hold(cls, model: Model) -> bool:
+        return model.classes is not None or _is_multi_label(model)
+
+
+class Ranker(_Booster):
+    """Gradient-boosted trees that order the rows of each query. Higher scores come first."""
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        qid: Any = None,
+        offset: Any = None,
+        eval_set: Sequence[Any] | None = None,
+        eval_qid: Sequence[Any] | None = None,
+        init_model: Any = None,
+    ) -> Self:
+        """As for `Regressor`. `qid` is each row's query, or the name of the column that holds it.
+
+        The sets in `eval_set` have that column too, or their queries are listed in `eval_qid`.
+        """
+        given, data = self._given(y), Dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid)
+        self.model_ = fit(data, Task.ranking, given, read_eval_set(eval_set, data, eval_qid), init_model)
+        if data.qid_column is not None:
+            self.model_._notes["qid_column"] = data.qid_column
+        return self
+
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        return self._scores(X, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
+        """The mean NDCG of the queries. `qid` may be left out if a column held it in training."""
+        qid = self._fitted()._notes.get("qid_column") if qid is None else qid
+        data = Dataset(X, y, sample_weight=sample_weight, qid=qid)
+        task = Task(NDCG(ndcg_exp_gain=self.ndcg_exp_gain is not False))
+        rows = Rows(data.y, task.encode(data.y), data.weights, None, data.queries)
+        (judge := Judge(task, ["ndcg"])).for_rows(rows)
+        return judge.core.of(self.predict(X)[data.kept_rows], rows.for_core(task))[0]
 
 
 # Pickles name the classes, so they name them by their public paths.
-Regressor.__module__ = Classifier.__module__ = "hedgerow"
+Regressor.__module__ = Classifier.__module__ = Ranker.__module__ = "hedgerow"

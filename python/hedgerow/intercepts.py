@@ -1,29 +1,61 @@
-"""Fitting the intercepts when rows have offsets, for which there is no formula."""
+"""The constant margins that a fit starts from."""
+
+from typing import Any
 
 import numpy as np
 
-from . import _core
+from . import _core, trace
+from .objectives.custom import Function
+from .rows import Rows
+from .task import Task
 
-_MOST_STEPS = 200
+_MOST_STEPS = 400
 
 
-def solve_intercepts(
-    derivatives: _core.Program, targets: _core.Targets, start: list[float], n_jobs: int | None
-) -> list[float]:
+def intercepts(task: Task, rows: Rows, targets: _core.Targets, base_score: Any, n_jobs: int | None) -> list[float]:
+    objective = task.objective
+    to_margins = trace.of_margin(objective.intercept).apply
+    if base_score is not None:
+        scores = base_score if isinstance(base_score, list) else [base_score] * task.outputs
+        if len(scores) != task.outputs:
+            raise ValueError(f"base_score must have {task.outputs} value(s), got {base_score}")
+        if not objective.has_base_prediction:
+            return scores
+        is_probability = objective.labels == "probabilities"
+        if not all(0 < score < (1 if is_probability else np.inf) for score in scores):
+            what = "a probability in (0, 1)" if is_probability else "a prediction above 0"
+            raise ValueError(f"base_score must be {what}, got {base_score}")
+        return to_margins(scores)
+    fitted = objective.fit_intercepts(rows.labels, rows.weights, rows.offsets)
+    start = fitted or to_margins(targets.means())
+    has_no_formula = rows.offsets is not None and not fitted and not isinstance(objective, Function)
+    if objective.solves_intercept or has_no_formula:
+        return _solve(trace.record(objective.derivatives).program(), targets, start, n_jobs)
+    return start
+
+
+def _solve(derivatives: _core.Program, targets: _core.Targets, start: list[float], n_jobs: int | None) -> list[float]:
     """The intercepts at which the mean gradient is zero, by Newton's method.
 
     Far from them a Hessian can be tiny, so a step is kept within a radius, which grows while
     steps go on in the same direction and halves when they turn back.
     """
-    intercepts = np.array(start)
-    radius, last = np.ones_like(intercepts), np.zeros_like(intercepts)
+    found = np.array(start)
+    radius, last = np.ones_like(found), np.zeros_like(found)
+    longest = np.zeros_like(found)
     for _ in range(_MOST_STEPS):
-        means = targets.mean_results(derivatives, intercepts.tolist(), n_jobs)
+        means = targets.mean_results(derivatives, found.tolist(), n_jobs)
         gradient, hessian = np.reshape(means, (2, -1))
-        newton = -gradient / np.maximum(hessian, 1e-200)
-        radius = np.where(newton * last < 0, np.abs(last) / 2, 1.5 * radius)
+        if not np.isfinite(means).all():
+            if not last.any():
+                break  # the first round will name the row
+            found, last = found - last / 2, last / 2
+            continue
+        newton = -gradient / np.maximum(hessian, np.abs(gradient) * 1e-100 + 1e-300)
+        radius = np.where(newton * last < 0, np.abs(last) / 2, np.minimum(1.5 * radius, 1e100))
         step = np.clip(newton, -radius, radius)
-        if (np.abs(newton) <= 1e-12 * np.abs(intercepts)).all() or not step.any():
+        longest = np.maximum(longest, np.abs(step))
+        if (np.abs(step) <= 1e-12 * np.maximum(np.abs(found), longest)).all():
             break
-        intercepts, last = intercepts + step, step
-    return list(map(float, intercepts))
+        found, last = found + step, step
+    return list(map(float, found))

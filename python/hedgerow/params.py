@@ -6,10 +6,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from . import constraints
+from . import constraints, metrics
+from .callbacks import Callback
 from .checks import Choice, Integer, Number, marker, suggestion, thread_limit
-from .metrics import METRICS
 from .objectives import OBJECTIVES, Objective
+from .objectives.survival import DISTRIBUTIONS
 
 # XGBoost's other names for the same things.
 _ALIASES = {
@@ -26,6 +27,8 @@ _ALIASES = {
 _NON_NEGATIVE = Number(0, 1e100)
 _SHARE = Number(0, 1, excludes_least=True)
 _CHANCE = Number(0, 1)
+_WEIGHT = Number(0, 1e20)
+_SCALE = Number(1e-50, 1e50)
 # A setting other than its default has no effect unless one of these others has one too.
 _NEEDS = {
     "sampling_method": ("subsample",),
@@ -50,9 +53,38 @@ def _objective(name: str, value: object) -> object:
     return value if is_own else Choice(OBJECTIVES)(name, value)
 
 
-def _metrics(name: str, value: object) -> list[str]:
-    names = value if isinstance(value, list | tuple) and value else [value]
-    return [Choice(METRICS)(name, metric) for metric in names]
+def _metrics(name: str, value: object) -> list[Any]:
+    wanted = list(value) if isinstance(value, list | tuple) and value else [value]
+    for metric in wanted:
+        if not isinstance(metric, str | metrics.Metric) and not callable(metric):
+            raise TypeError(f"{name} must be a name, a Metric or a function, or a list of them")
+    return wanted
+
+
+def _callbacks(name: str, value: Any) -> list[Any]:
+    is_list = isinstance(value, list | tuple)
+    if not is_list or not all(isinstance(c, Callback) or (callable(c) and not isinstance(c, type)) for c in value):
+        raise TypeError(f"{name} must be a list of callbacks or functions, got {value!r}")
+    return list(value)
+
+
+def _alphas(name: str, value: Any) -> float | list[float]:
+    alphas = [_CHANCE(name, alpha) for alpha in (value if np.ndim(value) else [value])]
+    if not alphas or alphas != sorted(set(alphas)):
+        raise ValueError(f"{name} must ascend, got {value!r}")
+    return alphas if np.ndim(value) else alphas[0]
+
+
+def _power(name: str, value: object) -> float:
+    if (power := Number(1, 2)(name, value)) == 2:
+        raise ValueError(f"{name} must be below 2; for 2, use objective='gamma'")
+    return power
+
+
+def _class_weight(name: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {label: _WEIGHT(name, weight) for label, weight in value.items()}
+    return [_WEIGHT(name, weight) for weight in value] if np.ndim(value) else Choice(["balanced"])(name, value)
 
 
 def _base_score(name: str, value: Any) -> float | list[float]:
@@ -78,8 +110,8 @@ class Params:
     objective: str | Objective | Callable[..., Any] | None = _param(
         "squared_error",
         _objective,
-        "The loss: `squared_error`, `logistic`, `softmax`, or a function. `Classifier` picks "
-        "`logistic` or `softmax` from the number of classes.",
+        "The [loss](objectives.md): a name, an `Objective` or a function. `Classifier` picks "
+        "`logistic` or `softmax` from the number of classes, and `Ranker` picks `ndcg`.",
     )
     n_estimators: int | None = _param(100, Integer(0), "The number of boosting rounds.")
     learning_rate: float | None = _param(0.3, _NON_NEGATIVE, "Multiplies every leaf weight.")
@@ -118,7 +150,7 @@ class Params:
     )
     reg_alpha: float | None = _param(0.0, _NON_NEGATIVE, "The L1 penalty on leaf weights.")
     max_delta_step: float | None = _param(
-        0.0, _NON_NEGATIVE, "The largest leaf weight, before the learning rate; 0 is no limit."
+        0.0, _NON_NEGATIVE, "The largest leaf weight, before the learning rate; 0 is no limit. 0.7 for `poisson`."
     )
     subsample: float | None = _param(1.0, _SHARE, "Each row's chance of being used for a tree.")
     sampling_method: str | None = _param(
@@ -192,11 +224,39 @@ class Params:
     base_score: float | Sequence[float] | None = _param(
         None,
         _base_score,
-        "The prediction before any tree; fitted if left out. A probability for `logistic`; a "
-        "margin, or one for each output, for `softmax` and functions.",
+        "The prediction before any tree, or one for each output; fitted if left out. A margin for "
+        "`softmax`, `hinge` and your own objectives.",
     )
-    eval_metric: str | Sequence[str] | None = _param(
-        None, _metrics, "The metrics for `eval_set`; the objective's own if left out."
+    class_weight: Mapping[Any, float] | Sequence[float] | str | None = _param(
+        None,
+        _class_weight,
+        "Multiplies the weights of each class's training rows: a dict, a list in the order of the "
+        "classes, or `balanced`.",
+    )
+    scale_pos_weight: float | None = _param(1.0, _WEIGHT, "The same for the second of two classes.")
+    huber_slope: float | None = _param(None, _SCALE, "`huber`: the residual at which it turns linear; 1.")
+    quantile_alpha: float | Sequence[float] | None = _param(None, _alphas, "`quantile`: one level, or an ascending list; 0.5.")
+    expectile_alpha: float | Sequence[float] | None = _param(None, _alphas, "`expectile`: likewise.")
+    tweedie_variance_power: float | None = _param(None, _power, "`tweedie`: from 1, to below 2; 1.5.")
+    focal_gamma: float | None = _param(None, Number(0, 100), "`focal`: how much easy rows are discounted; 2.")
+    aft_loss_distribution: str | None = _param(None, Choice(DISTRIBUTIONS), "`aft`: the noise in log time; `normal`, or `logistic` or `extreme`.")
+    aft_loss_distribution_scale: float | None = _param(None, _SCALE, "`aft`: the scale of that noise; 1.")
+    lambdarank_pair_method: str | None = _param(
+        None,
+        Choice(("topk", "mean")),
+        "Ranking: `topk` pairs each of the top k rows with every later one; `mean` draws k partners "
+        "for each row. The default is `topk`.",
+    )
+    lambdarank_num_pair_per_sample: int | None = _param(None, Integer(1), "Ranking: that k; 32 for `topk`, and 1 for `mean`.")
+    lambdarank_normalization: bool | None = _param(None, _flag, "Ranking: whether queries with many pairs are scaled down; True.")
+    lambdarank_score_normalization: bool | None = _param(None, _flag, "Ranking: whether a pair is divided by its gap in score; True.")
+    lambdarank_unbiased: bool | None = _param(
+        None, _flag, "Ranking: whether labels are clicks, to be corrected for each row's position in its query; False."
+    )
+    lambdarank_bias_norm: float | None = _param(None, _NON_NEGATIVE, "Ranking: damps that correction; 1.")
+    ndcg_exp_gain: bool | None = _param(None, _flag, "Ranking: whether a label's gain is 2^y − 1, or y; True.")
+    eval_metric: Any = _param(
+        None, _metrics, "The [metrics](objectives.md#metrics) for `eval_set`; the objective's own if left out."
     )
     early_stopping_rounds: int | None = _param(
         None,
@@ -204,6 +264,8 @@ class Params:
         "Stop when the last metric on the last validation set has not improved for this many "
         "rounds, and keep the trees up to its best round.",
     )
+    callbacks: Sequence[Any] | None = _param(None, _callbacks, "What to do [between rounds](guide.md#callbacks).")
+    verbose: bool | None = _param(True, _flag, "Whether a fit of over a second shows a progress bar, in a terminal or a notebook.")
     random_state: int | np.random.RandomState | None = _param(
         0, _seed, "Seeds row and column sampling."
     )
@@ -215,6 +277,10 @@ class Params:
 
 
 DECLARED = {param.name: param.metadata for param in fields(Params)}
+#: The parameters that only some objectives have. Those give them their defaults.
+OF_OBJECTIVES = {
+    name for kind in OBJECTIVES.values() for name in getattr(kind, "__dataclass_fields__", ())
+} - {"max_delta_step"}
 
 
 def check_names(names: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """The state of a fit. Every training loop drives one of these."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,82 +9,188 @@ from numpy.typing import NDArray
 
 from . import _core, constraints, trace
 from .dataset import Dataset
-from .intercepts import solve_intercepts
-from .metrics import METRICS
+from .intercepts import intercepts
+from .judging import Judge
 from .model import Model
-from .objectives import Function, SquaredError
-from .params import with_defaults
+from .objectives import SquaredError
+from .objectives.base import Listwise
+from .objectives.custom import Function
+from .params import OF_OBJECTIVES, with_defaults
+from .rows import Rows
 from .task import Task
 
 # These say how a fit was watched and run, not what it made.
-_NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "n_jobs")
+_NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "callbacks", "verbose", "n_jobs")
+# Beyond this depth, most nodes are small.
+_DEEP = 12
 
 
 class Trainer:
+    """It goes on from `earlier`, or with `refits` gives that model's trees new leaves.
+
+    If `is_training` is given, the other rows are held out.
+    """
+
     def __init__(
-        self, data: Dataset, task: Task, given: Mapping[str, Any], eval_set: Sequence[Dataset] = ()
+        self,
+        data: Dataset,
+        task: Task,
+        given: Mapping[str, Any],
+        *,
+        earlier: Model | None = None,
+        refits: bool = False,
+        is_training: NDArray[np.bool_] | None = None,
     ) -> None:
-        self._task = task
-        self._schema = schema = data.schema(given)
-        labels = task.encode(data.y)
-        targets = data.targets(labels, schema, task)
-        self.params = with_defaults(given, targets.mean_weight())
-        self.rounds = 0
-
-        objective = task.objective
-        self._link = trace.of_margin(objective.link)
-        if isinstance(objective, Function):
-            self._program = None
-            self._labels = labels.view()
-            self._labels.flags.writeable = False
-        else:
-            self._program = trace.of_label_and_margin(objective.derivatives)
-        del labels  # the core has its own copy, and binning needs the room
-
-        self._metrics = task.metric_names(self.params["eval_metric"]) if eval_set else []
+        self._data, self._task, self._earlier = data, task, earlier
+        self._schema = data.schema(given) if earlier is None else earlier.schema
+        self._is_training = is_training
+        rows, class_weights = self._rows(given)
+        self.params = with_defaults({**given, **task.objective.params}, rows.mean_weight())
+        if class_weights:
+            self.params |= {"class_weight": class_weights, "scale_pos_weight": 1.0}
+        self._n_jobs = n_jobs = self.params["n_jobs"]
+        self.rounds = 0 if earlier is None or refits else earlier.n_rounds
         #: For each validation set, each metric's score after each round.
-        self.history: list[dict[str, list[float]]] = [
-            {name: [] for name in self._metrics} for _ in eval_set
-        ]
-        validations = [self._validation(other) for other in eval_set]
-        intercepts = task.intercepts(self.params["base_score"], targets)
-        if schema.requires_offset and self._program is not None and "base_score" not in given:
-            intercepts = solve_intercepts(self._program, targets, intercepts, self.params["n_jobs"])
-        params, is_deep = self.params, not 0 < self.params["max_depth"] <= 12
-        drops_trees = params["rate_drop"] or params["one_drop"]
-        tree_params = self._tree_params(is_weighted=data.weights is not None)
-        self._core = _core.Trainer(
-            data.bins(schema, params["max_bin"], is_deep and not params["max_leaves"], params["n_jobs"]),
-            targets,
-            schema.core,
-            intercepts,
-            tree_params,
-            validations,
-            (
-                data.matrix(schema, "training") if params["tree_method"] == "approx" else None,
-                data.matrix(schema, "scoring") if drops_trees else None,
-            ),
-        )
+        self.history: list[dict[str, list[float]]] = []
+        self.judge = Judge(task, [])
+        self._scorers: list[Callable[..., list[float]]] = []
+        self._training_judges: dict[Any, tuple[Judge, Callable[..., list[float]]]] = {}
+
+        targets = rows.for_core(task)
+        self._link = trace.of_margin(task.objective.link) if earlier is None else earlier._core.link()
+        self._source = self._gradient_source(rows, targets)
+        starts = earlier._core.intercepts() if self.rounds and earlier else intercepts(task, rows, targets, self.params["base_score"], n_jobs)
+        tree_params = self._tree_params(is_weighted=rows.weights is not None)
+        del rows  # the core has its own copy, and binning needs the room
+        self._start(targets, starts, tree_params, refits=refits)
+
+    def _rows(self, given: Mapping[str, Any]) -> tuple[Rows, list[float] | None]:
+        """The training rows, weighted by their classes, and the classes' weights."""
+        rows = self._data.rows(self._task, self._schema).times(self._is_training)
+        by_class = self._task.class_weights(given, rows.labels, rows.weights)
+        return rows.times(by_class and np.take(by_class, rows.labels.astype(np.intp))), by_class  # type: ignore[arg-type]
+
+    def _gradient_source(self, rows: Rows, targets: _core.Targets) -> Any:
+        objective = self._task.objective
+        if isinstance(objective, Function):
+            self._labels = rows.labels.view()
+            self._labels.flags.writeable = False
+            return None
+        if not isinstance(objective, Listwise):
+            return trace.record(objective.derivatives).program()
+        if objective.labels == "relevance" and rows.queries is None:
+            raise ValueError(f"objective={objective.name!r} needs qid, the query of each row")
+        bias = json.dumps(self._earlier and self._earlier._notes.get("position_bias"))
+        return _core.Listwise(json.dumps(objective.for_core()), targets, bias, self._n_jobs)
+
+    def _start(self, targets: _core.Targets, starts: list[float], tree_params: str, *, refits: bool) -> None:
+        data, schema, params, earlier = self._data, self._schema, self.params, self._earlier
+        self._drops_trees = bool(params["rate_drop"] or params["one_drop"])
+        for_binning = data.matrix(schema, "training") if params["tree_method"] == "approx" else None
+        for_scoring = data.matrix(schema, "scoring") if self._drops_trees or earlier else None
+        if refits and for_scoring:
+            self._bins = _core.Bins.empty(for_scoring)
+        else:
+            is_deep = not (0 < params["max_depth"] <= _DEEP or 0 < params["max_leaves"] <= 2**_DEEP)
+            self._bins = data.bins(schema, params["max_bin"], is_deep, self._n_jobs)
+        tables = for_binning, for_scoring if self._drops_trees or refits else None
+        self._core = _core.Trainer(self._bins, targets, schema.core, starts, tree_params, tables)
+        if earlier and for_scoring and not refits:
+            weights = earlier._notes.get("tree_weights", [])
+            self._core.continue_from(earlier._core, weights, for_scoring, self._n_jobs)
+
+    def _tree_params(self, *, is_weighted: bool) -> str:
+        params = {name: value for name, value in self.params.items() if name not in ("objective", *_NOT_IN_MODEL)}
+        params |= {name: params[name] or None for name in ("max_depth", "max_leaves", "max_delta_step")}
+        counts_rows = type(self._task.objective) is SquaredError and params["sampling_method"] == "uniform"
+        if counts_rows and not is_weighted and params["min_samples_leaf"] > 1:
+            # Every Hessian is 1, which spares a second set of histograms.
+            least = max(params["min_child_weight"], params["min_samples_leaf"])
+            params |= {"min_child_weight": least, "min_samples_leaf": 1}
+        return json.dumps(params | constraints.by_position(self.params, self._schema))
+
+    def watch(self, other: Dataset | NDArray[np.uint32]) -> None:
+        """Judges a validation set, or some held-out rows, after every round."""
+        task, schema, earlier = self._task, self._schema, None
+        if not self._scorers:
+            self.judge = Judge(task, self.params["eval_metric"] or [self._default_metric()])
+        if isinstance(other, Dataset):
+            if not len(other.y.values):
+                raise ValueError("a set in eval_set has no rows")
+            rows, held = other.rows(task, schema), self._route(other)
+            earlier = other.matrix(schema, "scoring") if self.rounds else None
+        else:
+            rows, held = self._data.rows(task, schema).take(other), other.tolist()
+        self._scorers.append(self.judge.for_rows(rows))
+        self._core.watch(held, rows.for_core(task), earlier, self._n_jobs)
+        self.history.append({metric.name: [] for metric in self.judge.metrics})
+
+    def _default_metric(self) -> str:
+        if self._task.objective.default_metric is None:
+            raise ValueError("this objective needs an eval_metric, such as 'rmse' or a function")
+        return self._task.objective.default_metric
+
+    def _route(self, other: Dataset) -> Any:
+        """Bins serve if every tree is cut at their edges."""
+        has_codes = any(column.kind == "code" for column in self._schema.columns)
+        if self.params["tree_method"] != "hist" or self._drops_trees or has_codes:
+            return other.matrix(self._schema, "scoring")
+        return self._bins.alike(other.matrix(self._schema, "training"), self._n_jobs)
 
     def step(self, gradients: tuple[Any, Any] | None = None) -> None:
         """Trains one round, on the given `(gradient, hessian)` or else on the objective's."""
-        if gradients is None and self._program is not None:
-            return self._run(self._program, 1)
-        if gradients is None:
-            gradients = self._task.objective.derivatives(self._labels, self.margins())
-        return self._run(self._check_gradients(gradients), 1)
+        self._run(self._next_source() if gradients is None else self._check_gradients(gradients), 1)
 
     def advance(self, most_rounds: int) -> None:
         """Trains between one and `most_rounds` rounds, sparing a call into the core for each."""
-        if self._program is None:
-            self.step()
-        else:
-            self._run(self._program, most_rounds)
+        is_watched = self._source is None or self.judge.calls_functions
+        self._run(self._next_source(), 1 if is_watched else most_rounds)
+
+    def refit_round(self, model: Model) -> None:
+        self._core.refit(model._core, self._next_source(), self._n_jobs)
+        self.rounds += 1
+
+    def _next_source(self) -> Any:
+        if self._source is not None:
+            return self._source
+        return self._check_gradients(self._task.objective.derivatives(self._labels, self.margins()))
+
+    def _run(self, source: Any, most_rounds: int) -> None:
+        for by_set in self._core.advance(source, self.judge.core, most_rounds, self._n_jobs):
+            self.rounds += 1
+            for number, values in enumerate(by_set):
+                for name, score in self._scores(number, values).items():
+                    self.history[number][name].append(score)
+
+    def _scores(self, number: int, values: list[float]) -> dict[str, float]:
+        scores = self._scorers[number](values, lambda: self._predictions(number, self.judge))
+        return dict(zip(self.history[number], scores, strict=True))
+
+    def present_scores(self) -> list[dict[str, float]]:
+        sets = range(len(self.history))
+        return [self._scores(n, self._core.judge(n, self.judge.core, self._n_jobs)) for n in sets]
+
+    def _predictions(self, number: int | None, judge: Judge) -> NDArray[np.float64]:
+        return self._by_row(self._core.scores(number, judge.core, self._n_jobs))
+
+    def _by_row(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return values if self._task.outputs == 1 else values.reshape(self._task.outputs, -1).T
+
+    def training_score(self, metric: Any) -> tuple[float, bool]:
+        """A metric, or the objective's own, on the training rows; and whether higher is better."""
+        if metric not in self._training_judges:
+            judge = Judge(self._task, [metric or self._default_metric()])
+            self._training_judges[metric] = judge, judge.for_rows(self._rows(self.params)[0])
+        judge, scorer = self._training_judges[metric]
+        values = self._core.judge(None, judge.core, self._n_jobs)
+        return scorer(values, lambda: self._predictions(None, judge))[0], judge.metrics[0].maximize
+
+    def set_learning_rate(self, rate: float) -> None:
+        self._core.set_learning_rate(rate)
 
     def margins(self) -> NDArray[np.float64]:
         """A read-only view of the training rows' margins, which later rounds leave alone."""
-        margins = np.asarray(self._core.margins(self.params["n_jobs"]))
-        return margins if self._task.outputs == 1 else margins.reshape(self._task.outputs, -1).T
+        return self._by_row(np.asarray(self._core.margins(self._n_jobs)))
 
     def first_cover(self) -> float:
         """The Hessians' sum in the first round's heaviest tree; infinite before that round."""
@@ -92,50 +198,23 @@ class Trainer:
 
     def snapshot(self, rounds: int | None = None) -> Model:
         """The model of the first `rounds` rounds, or of all so far. It shares their trees."""
-        rounds = self.rounds if rounds is None else rounds
-        params = {**self.params, "objective": self._task.objective.name, "n_estimators": rounds}
-        params = {n: value for n, value in params.items() if n not in _NOT_IN_MODEL}
+        rounds, objective = self.rounds if rounds is None else rounds, self._task.objective
+        left_out = {*_NOT_IN_MODEL, *OF_OBJECTIVES.difference(objective.params)}
+        params = {name: value for name, value in self.params.items() if name not in left_out}
+        params |= {"objective": objective.name, "n_estimators": rounds}
+        if self._earlier and self._earlier.objective == "multi:softmax":
+            params["objective"] = self._earlier.objective  # its link still picks a class
         # JSON's keys are text, so a dict with integers among them is kept as a list.
-        for name, listed in self._by_position().items():
+        for name, listed in constraints.by_position(self.params, self._schema).items():
             if isinstance(params[name], dict) and not all(isinstance(key, str) for key in params[name]):
                 params[name] = listed or None
+        notes: dict[str, Any] = {"tree_weights": self._core.weights(rounds)} if self._drops_trees else {}
+        if getattr(objective, "lambdarank_unbiased", False):
+            notes["position_bias"] = json.loads(self._source.bias())
         core = self._core.snapshot(rounds, self._link)
-        return Model(core, self._schema, self._task.classes, params, self.history)
-
-    def _run(self, source: Any, most_rounds: int) -> None:
-        for losses_by_set in self._core.advance(source, most_rounds, self.params["n_jobs"]):
-            self.rounds += 1
-            for scores, losses in zip(self.history, losses_by_set, strict=True):
-                for name, loss in zip(scores, losses, strict=True):
-                    scores[name].append(METRICS[name].finish(loss))
-
-    def _tree_params(self, *, is_weighted: bool) -> str:
-        params = {n: value for n, value in self.params.items() if n != "objective"}
-        limits = {name: params[name] or None for name in ("max_depth", "max_leaves", "max_delta_step")}
-        has_unit_hessians = params["sampling_method"] == "uniform" and not is_weighted
-        if has_unit_hessians and type(self._task.objective) is SquaredError and params["min_samples_leaf"] > 1:
-            # The Hessians count the rows, which spares a second set of histograms.
-            least = max(params["min_child_weight"], params["min_samples_leaf"])
-            limits |= {"min_child_weight": least, "min_samples_leaf": 1}
-        return json.dumps(params | limits | self._by_position())
-
-    def _by_position(self) -> dict[str, Any]:
-        return constraints.by_position(self.params, self._schema.names, len(self._schema.columns))
-
-    def _validation(self, other: Dataset) -> _core.Validation:
-        task = self._task
-        if not len(other.y.values):
-            raise ValueError("a set in eval_set has no rows")
-
-        def losses(y: Any, margin: Any) -> list[Any]:
-            each = [METRICS[name].loss(y, task.objective.link(margin)) for name in self._metrics]
-            if task.width == 1:
-                return each
-            return [np.sum(loss, axis=-1, keepdims=True) / task.width for loss in each]
-
-        targets = other.targets(task.encode(other.y), self._schema, task)
-        matrix = other.matrix(self._schema, "scoring")
-        return _core.Validation(matrix, targets, trace.of_label_and_margin(losses))
+        model = Model(core, self._schema, self._task.classes, params, self.history)
+        model._notes = notes
+        return model
 
     def _check_gradients(self, gradients: Any) -> tuple[NDArray[np.float64], ...]:
         if not isinstance(gradients, tuple | list) or len(gradients) != 2:
@@ -145,7 +224,5 @@ class Trainer:
         arrays = [np.require(part, np.float64, ["ALIGNED"]) for part in gradients]
         for name, array in zip(("gradient", "hessian"), arrays, strict=True):
             if array.shape not in (shape, ()):
-                raise ValueError(
-                    f"the objective's {name} must have shape {shape}, got {array.shape}"
-                )
+                raise ValueError(f"the objective's {name} must have shape {shape}, got {array.shape}")
         return tuple(np.broadcast_to(array, shape).reshape(shape[0], -1) for array in arrays)

@@ -1,63 +1,94 @@
-"""The boosting loop."""
+"""Fitting a model, from the start or from an earlier one."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+from .callbacks import all_callbacks
+from .continuing import as_model, inherit
 from .dataset import Dataset
 from .inputs.labels import Vector
 from .model import Model
 from .params import check
+from .progress import Progress
 from .task import Task
 from .trainer import Trainer
 
+ChooseTask: TypeAlias = Callable[[Mapping[str, Any], Vector], Task]
 
-def train(data: Dataset, *, eval_set: Sequence[Any] | None = None, **params: Any) -> Model:
+# The parameters that bear on a leaf's value.
+_OF_LEAVES = (
+    *("learning_rate", "reg_lambda", "reg_alpha", "max_delta_step", "monotone_constraints"),
+    *("class_weight", "scale_pos_weight", "base_score"),
+)
+
+
+def train(data: Dataset, *, eval_set: Sequence[Any] | None = None, init_model: Any = None, **params: Any) -> Model:
     """Fits a model.
 
     `eval_set` lists validation sets, each a Dataset, `(X, y)` or `(X, y, sample_weight)`.
-    The parameters are those of `hedgerow.params.Params`.
+    `init_model` is a model, an estimator or a file, to which `n_estimators` rounds are added.
+    `docs/parameters.md` lists the parameters.
     """
+    return fit(require_dataset(data), Task.infer, params, read_eval_set(eval_set, data), init_model)
+
+
+def refit(model: Any, data: Dataset, **params: Any) -> Model:
+    """A model with the same splits, whose intercepts and leaves are fitted to `data`.
+
+    Parameters that are left out are the model's own. A leaf that no row reaches keeps its value.
+    """
+    model, given = as_model(model), require_dataset(data).with_settings(check(params, has_eval_set=False))
+    for name in given.keys() - {*_OF_LEAVES, "objective", "n_jobs", "missing", "categorical_features"}:
+        raise ValueError(f"{name} has no effect on leaves; leave it out")
+    before = {name: value for name, value in model.params.items() if name in _OF_LEAVES and value is not None}
+    if "learning_rate" not in before | given:
+        raise ValueError("an imported model does not record its learning_rate; pass one")
+    given, task = inherit(model, before | given)
+    trainer = Trainer(data, task, given, earlier=model, refits=True)
+    while trainer.rounds < model.n_rounds:
+        trainer.refit_round(model)
+    return trainer.snapshot()
+
+
+def require_dataset(data: Dataset) -> Dataset:
     if not isinstance(data, Dataset):
         raise TypeError(f"data must be a Dataset, got a {type(data).__name__}; use Dataset(X, y)")
-    return fit(data, Task.infer, params, eval_set)
+    return data
 
 
 def fit(
     data: Dataset,
-    choose_task: Callable[[Any, Vector], Task],
+    choose_task: ChooseTask,
     params: Mapping[str, Any],
-    eval_set: Sequence[Any] | None,
+    validation_sets: Sequence[Dataset] = (),
+    init_model: Any = None,
 ) -> Model:
-    validation_sets = _read_eval_set(eval_set)
     given = data.with_settings(check(params, has_eval_set=bool(validation_sets)))
+    earlier = None if init_model is None else as_model(init_model)
+    given, task = (given, choose_task(given, data.y)) if earlier is None else inherit(earlier, given)
+    trainer = Trainer(data, task, given, earlier=earlier)
     for other in validation_sets:
         other.require_settings(given)
-    trainer = Trainer(data, choose_task(given.get("objective"), data.y), given, validation_sets)
-    model = trainer.snapshot(_boost(trainer))
+        trainer.watch(other)
+    if earlier is not None:
+        _carry_history(earlier, trainer)
+    model = trainer.snapshot(Progress([trainer]).run(all_callbacks(trainer.params)))
     if data.weights is not None and data.weights.mean() < 1:
         _warn_if_too_light(trainer.first_cover(), given)
     return model
 
 
-def _boost(trainer: Trainer) -> int:
-    """Trains until it is time to stop, and returns the number of rounds to keep."""
-    most, patience = trainer.params["n_estimators"], trainer.params["early_stopping_rounds"]
-    if patience is None:
-        while trainer.rounds < most:
-            trainer.advance(most - trainer.rounds)
-        return trainer.rounds
-    *_, scores = trainer.history[-1].values()
-    best = 0
-    while (seen := trainer.rounds) < (last := min(most, max(best, 1) + patience)):
-        trainer.advance(last - seen)
-        for rounds, score in enumerate(scores[seen:], start=seen + 1):
-            if best == 0 or score < scores[best - 1]:
-                best = rounds
-    return best
+def _carry_history(earlier: Model, trainer: Trainer) -> None:
+    """Goes on with the earlier scores if these sets repeat the last, so early stopping does too."""
+    before = [{name: scores[: earlier.n_rounds] for name, scores in h.items()} for h in earlier.history]
+    is_whole = all(len(scores) == earlier.n_rounds > 0 for h in before for scores in h.values())
+    if is_whole and [{name: s[-1] for name, s in h.items()} for h in before] == trainer.present_scores():
+        trainer.history = before
 
 
-def _read_eval_set(eval_set: Sequence[Any] | None) -> list[Dataset]:
+def read_eval_set(eval_set: Any, data: Dataset, queries: Sequence[Any] | None = None) -> list[Dataset]:
+    """Unless `queries` has their qid, plain sets take it from the column that `data` does."""
     if eval_set is None:
         return []
     if not isinstance(eval_set, list | tuple) or not all(map(_is_validation_set, eval_set)):
@@ -65,9 +96,11 @@ def _read_eval_set(eval_set: Sequence[Any] | None) -> list[Dataset]:
             "eval_set must be a list of Datasets, (X, y) or (X, y, sample_weight), "
             "such as eval_set=[(X_val, y_val)]"
         )
+    if queries is not None and len(queries) != len(eval_set):
+        raise ValueError(f"eval_qid must list a qid for each of the {len(eval_set)} sets in eval_set")
     return [
-        item if isinstance(item, Dataset) else Dataset(*item[:2], sample_weight=(*item, None)[2])
-        for item in eval_set
+        item if isinstance(item, Dataset) else Dataset(*item[:2], sample_weight=(*item, None)[2], qid=qid)
+        for item, qid in zip(eval_set, queries or [data.qid_column] * len(eval_set), strict=True)
     ]
 
 

@@ -57,7 +57,7 @@ def adopt(
         raise ValueError(f"not a valid {foreign.maker()} model: {error}") from None
     core = core.slice(_choose_rounds(rounds, facts, core.rounds()))
     classes = None if facts.classes is None else _labels(facts.classes)
-    return Model(core, schema, classes, {"objective": facts.objective}, [])
+    return Model(core, schema, classes, {"objective": facts.objective} | facts.params, [])
 
 
 def _labels(classes: list[Any]) -> Any:

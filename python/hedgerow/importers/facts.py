@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..objectives import Values
+from ..objectives.base import Values
 
 MOST_FEATURES = 2**24
 MOST_OUTPUTS = 2**17
@@ -28,6 +28,8 @@ class Facts:
     #: …and whether that cannot be worked out.
     are_levels_unplaced: bool = False
     zero_is_missing: list[int] = field(default_factory=list)
+    #: The objective's settings, under our names.
+    params: dict[str, Any] = field(default_factory=dict)
     missing: float | None = None
     best_rounds: int | None = None
     #: False if a round may have had several trees that the file does not tell apart.

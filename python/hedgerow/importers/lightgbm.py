@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..objectives import Logistic, Softmax, Values
+from ..objectives import Logistic, Softmax
+from ..objectives.base import Values
 from .facts import MOST_FEATURES, MOST_OUTPUTS, Facts, count
 
 _PLAIN = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")

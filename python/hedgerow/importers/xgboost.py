@@ -8,11 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..objectives import Logistic, Softmax, Values
+from ..objectives import Logistic, Softmax
+from ..objectives.base import Values
 from ..trace import output_numbers
 from .facts import MOST_FEATURES, MOST_OUTPUTS, Facts, count
 
 _EXPECTILE_GAP = 1e-6
+_SETTINGS = (
+    *("huber_slope", "tweedie_variance_power", "quantile_alpha", "expectile_alpha"),
+    *("aft_loss_distribution", "aft_loss_distribution_scale"),
+)
+_AS_LIST = str.maketrans("()", "[]")
 # The sizes of XGBoost's unsigned types of level, which UBJSON writes as signed.
 _UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 
@@ -73,11 +79,24 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
         classes=_classes(objective, outputs, estimator),
         levels={feature: _levels(stored[feature], version) if stored else None for feature in coded},
         on_unknown="error",
+        params=_settings(learner["objective"]),
         missing=estimator.get("missing"),
         best_rounds=best,
         is_best_certain=not counts_trees or "best_ntree_limit" in attributes,
         offset_replaces_intercept=True,
     )
+
+
+def _settings(objective: dict[str, Any]) -> dict[str, Any]:
+    """Those that training on needs. They are text, and have our names."""
+    groups = [group for group in objective.values() if isinstance(group, dict)]
+    texts = {name: text for group in groups for name, text in group.items() if name in _SETTINGS}
+    settings = {
+        name: text if name == "aft_loss_distribution" else json.loads(text.translate(_AS_LIST))
+        for name, text in texts.items()
+    }
+    json.dumps(settings, allow_nan=False)
+    return settings
 
 
 def _intercepts(text: str, objective: str, outputs: int, version: tuple[int, ...]) -> list[float]:

@@ -17,12 +17,12 @@ from .tables import Table
 
 
 def learn_schema(
-    table: Table, kept: NDArray[np.uint32] | None, offset: object, params: Mapping[str, Any]
+    table: Table, kept: NDArray[np.uint32] | None, offset: object, qid_column: str | None, params: Mapping[str, Any]
 ) -> Schema:
-    """The contract that the `kept` rows set. An `offset` that is a name is not a feature."""
+    """The contract that the `kept` rows set. The offset and qid columns are not features."""
     offset_column = offset if isinstance(offset, str) else None
     names: Sequence[Name | None] = table.names or [None] * table.width
-    positions = [i for i, name in enumerate(names) if name is None or name != offset_column]
+    positions = [i for i, name in enumerate(names) if name is None or name not in (offset_column, qid_column)]
     for count, what in ((table.rows, "sample"), (len(positions), "feature")):
         if count == 0:
             shape = table.rows, len(positions)

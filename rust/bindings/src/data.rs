@@ -1,8 +1,9 @@
-//! Bins and targets.
+//! Bins, targets, and the losses and metrics that are made for them.
 
 use std::sync::Arc;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::call::{Jobs, OrRaise, parse, run};
@@ -25,6 +26,18 @@ impl Bins {
         })?;
         Ok(Self(Arc::new(bins)))
     }
+
+    #[staticmethod]
+    fn empty(py: Python, matrix: &Matrix) -> PyResult<Self> {
+        hedgerow::Bins::empty(&matrix.borrow(py)?.view()?).map(Arc::new).map(Self).or_raise()
+    }
+
+    fn alike(&self, py: Python, matrix: &Matrix, n_jobs: Jobs) -> PyResult<Self> {
+        let borrowed = matrix.borrow(py)?;
+        let matrix = borrowed.view()?;
+        let work = 10 * (matrix.rows() + matrix.size());
+        run(py, n_jobs, work, |threads| self.0.alike(&matrix, threads)).map(Arc::new).map(Self)
+    }
 }
 
 #[pyclass(frozen, module = "hedgerow._core")]
@@ -39,6 +52,7 @@ impl Targets {
         weights: Option<PyReadonlyArray1<f64>>,
         offsets: Option<PyReadonlyArray2<f64>>,
         outputs: usize,
+        queries: Option<PyReadonlyArray1<u32>>,
     ) -> PyResult<Self> {
         let labels = aligned(labels)?;
         let (weights, offsets) =
@@ -46,6 +60,10 @@ impl Targets {
         let weights = weights.as_ref().map(PyReadonlyArray1::as_array);
         let offsets = offsets.as_ref().map(PyReadonlyArray2::as_array);
         let targets = hedgerow::Targets::new((labels.as_array(), parse(meaning)?), weights, offsets, outputs);
+        let targets = match queries {
+            Some(queries) => targets.or_raise()?.with_queries(queries.as_slice()?),
+            None => targets,
+        };
         targets.map(Arc::new).map(Self).or_raise()
     }
 
@@ -66,8 +84,39 @@ impl Targets {
     fn means(&self, py: Python) -> Vec<f64> {
         py.detach(|| self.0.means())
     }
+}
 
-    fn mean_weight(&self) -> f64 {
-        self.0.total_weight() / self.0.rows() as f64
+#[pyclass(frozen, module = "hedgerow._core")]
+pub struct Listwise(pub hedgerow::Listwise);
+
+#[pymethods]
+impl Listwise {
+    #[new]
+    fn new(py: Python, loss: &str, targets: &Targets, bias: &str, n_jobs: Jobs) -> PyResult<Self> {
+        let (bias, targets) = (parse(bias)?, &*targets.0);
+        run(py, n_jobs, 20 * targets.rows(), |threads| hedgerow::Listwise::new(loss, targets, bias, threads)).map(Self)
+    }
+
+    fn bias(&self) -> String {
+        serde_json::to_string(&self.0.bias()).expect("it holds only numbers")
+    }
+}
+
+#[pyclass(frozen, module = "hedgerow._core")]
+pub struct Metrics(pub hedgerow::Metrics);
+
+#[pymethods]
+impl Metrics {
+    #[new]
+    fn new(json: &str) -> PyResult<Self> {
+        parse(json).map(Self)
+    }
+
+    fn of(&self, py: Python, margins: PyReadonlyArray1<f64>, targets: &Targets) -> PyResult<Vec<f64>> {
+        let (margins, targets) = (margins.as_slice()?, &*targets.0);
+        if margins.len() != targets.rows() * targets.outputs() {
+            return Err(PyValueError::new_err("there must be a score for each row and output"));
+        }
+        run(py, None, 20 * margins.len(), |threads| self.0.of(margins, targets, threads))
     }
 }

@@ -21,12 +21,12 @@ mod _core {
     #[pymodule_export]
     use super::{
         cell::plain_time,
-        data::{Bins, Targets},
+        data::{Bins, Listwise, Metrics, Targets},
         instruction_set,
         model::{Foreign, Model, Program, load},
         row::RowScorer,
         table::{Matrix, Schema},
-        trainer::{Trainer, Validation},
+        trainer::Trainer,
     };
 
     #[pymodule_init]

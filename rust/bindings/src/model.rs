@@ -142,6 +142,18 @@ impl Model {
         self.0.outputs()
     }
 
+    fn intercepts(&self) -> Vec<f64> {
+        self.0.intercepts.clone()
+    }
+
+    fn link(&self) -> Program {
+        Program(self.0.link.clone())
+    }
+
+    fn is_averaged(&self) -> bool {
+        self.0.is_averaged
+    }
+
     fn slice(&self, rounds: &Bound<PyAny>) -> PyResult<Self> {
         self.0.slice(self.span(rounds)?).map(Self).or_raise()
     }

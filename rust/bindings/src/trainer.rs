@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hedgerow::{Derivatives, Parts, Tables, Threads, even_rounds};
-use numpy::PyReadonlyArray2;
+use hedgerow::{Derivatives, Parts, Route, Tables, Threads, Validation};
+use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::call::{Jobs, OrRaise, parse, run};
-use crate::data::{Bins, Targets};
+use crate::data::{Bins, Listwise, Metrics, Targets};
 use crate::model::{Model, Program};
 use crate::table::{Borrowed, Matrix, Schema};
 
@@ -20,31 +20,35 @@ const TIME_SLICE: Duration = Duration::from_millis(100);
 #[derive(FromPyObject)]
 enum Source<'py> {
     Program(Bound<'py, Program>),
+    Listwise(Bound<'py, Listwise>),
     Given(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>),
 }
 
-/// A validation set, with the metrics to judge it by.
-#[pyclass(frozen, module = "hedgerow._core")]
-pub struct Validation {
-    matrix: Py<Matrix>,
-    targets: Arc<hedgerow::Targets>,
-    metrics: hedgerow::Program,
+impl Source<'_> {
+    fn derivatives(&self) -> Derivatives<'_> {
+        match self {
+            Self::Program(program) => Derivatives::Program(&program.get().0),
+            Self::Listwise(loss) => Derivatives::Listwise(&loss.get().0),
+            Self::Given(g, h) => Derivatives::Given(g.as_array(), h.as_array()),
+        }
+    }
 }
 
-#[pymethods]
-impl Validation {
-    #[new]
-    fn new(matrix: Py<Matrix>, targets: &Targets, metrics: &Program) -> Self {
-        Self { matrix, targets: Arc::clone(&targets.0), metrics: metrics.0.clone() }
-    }
+/// A validation set's [`Route`].
+#[derive(FromPyObject)]
+enum Held {
+    Table(Py<Matrix>),
+    Bins(Py<Bins>),
+    HeldOut(Vec<u32>),
 }
 
 #[pyclass(module = "hedgerow._core")]
 pub struct Trainer {
     core: hedgerow::Trainer,
+    targets: Arc<hedgerow::Targets>,
     schema: Arc<hedgerow::Schema>,
     intercepts: Vec<f64>,
-    validations: Vec<(Py<Validation>, hedgerow::Validation)>,
+    validations: Vec<(Held, Validation)>,
     /// The training table for binning, and for scoring, if the settings need it again.
     tables: [Option<Py<Matrix>>; 2],
 }
@@ -58,50 +62,69 @@ impl Trainer {
         schema: &Schema,
         intercepts: Vec<f64>,
         params: &str,
-        validations: Vec<Py<Validation>>,
         tables: [Option<Py<Matrix>>; 2],
     ) -> PyResult<Self> {
         let (bins, targets) = (Arc::clone(&bins.0), Arc::clone(&targets.0));
-        let trainer =
-            hedgerow::Trainer::new(bins, targets, &intercepts, parse(params)?).or_raise()?;
-        let validations = validations.into_iter().map(|set| {
-            let state = hedgerow::Validation::new(Arc::clone(&set.get().targets), &intercepts)?;
-            Ok((set, state))
-        });
-        let validations = validations.collect::<hedgerow::Result<_>>().or_raise()?;
-        Ok(Self { core: trainer, schema: Arc::clone(&schema.0), intercepts, validations, tables })
+        let core = hedgerow::Trainer::new(bins, Arc::clone(&targets), &intercepts, parse(params)?).or_raise()?;
+        Ok(Self { core, targets, schema: Arc::clone(&schema.0), intercepts, validations: Vec::new(), tables })
+    }
+
+    fn continue_from(&mut self, py: Python, model: &Model, weights: Vec<f64>, matrix: &Matrix, n_jobs: Jobs) -> PyResult<()> {
+        let borrowed = matrix.borrow(py)?;
+        let (matrix, core) = (borrowed.view()?, &mut self.core);
+        run(py, n_jobs, matrix.rows() * (100 + model.0.trees.len()), |threads| core.continue_from(&model.0, &weights, &matrix, threads))
+    }
+
+    fn watch(&mut self, py: Python, held: Held, targets: &Targets, earlier: Option<&Matrix>, n_jobs: Jobs) -> PyResult<()> {
+        let mut state = Validation::new(Arc::clone(&targets.0), &self.intercepts).or_raise()?;
+        if let Some(matrix) = earlier {
+            let (borrowed, trees) = (matrix.borrow(py)?, self.core.trees(usize::MAX).or_raise()?);
+            let matrix = borrowed.view()?;
+            run(py, n_jobs, state.work() * trees.len(), |threads| state.update(Route::Table(&matrix), &trees, threads))?;
+        }
+        self.validations.push((held, state));
+        Ok(())
     }
 
     fn advance(
         &mut self,
         py: Python,
         source: Source,
+        metrics: &Metrics,
         most_rounds: usize,
         n_jobs: Jobs,
     ) -> PyResult<Vec<Vec<Vec<f64>>>> {
-        let Self { core: trainer, validations, tables, .. } = self;
-        let derivatives = match &source {
-            Source::Program(program) => Derivatives::Program(&program.get().0),
-            Source::Given(g, h) => Derivatives::Given(g.as_array(), h.as_array()),
-        };
-        let borrowed = validations.iter().map(|(set, _)| set.get().matrix.get().borrow(py));
-        let borrowed = borrowed.collect::<PyResult<Vec<_>>>()?;
-        let matrices = borrowed.iter().map(Borrowed::view).collect::<PyResult<Vec<_>>>()?;
-        let work =
-            trainer.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
+        let (Self { core, validations, tables, .. }, derivatives) = (self, source.derivatives());
+        let table = |(held, _): &(Held, _)| if let Held::Table(table) = held { Some(table.clone_ref(py)) } else { None };
+        let borrowed = borrow_all(py, &validations.iter().map(table).collect::<Vec<_>>())?;
+        let matrices = view_all(&borrowed)?;
+        let work = core.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
 
         run_on(py, tables, n_jobs, work.saturating_mul(most_rounds), |tables, threads| {
             let (start, mut scores) = (Instant::now(), Vec::new());
-            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE)
-            {
-                let round = trainer.step(derivatives, tables, threads)?;
-                let sets = validations.iter_mut().zip(&matrices).map(|((set, state), matrix)| {
-                    state.update(matrix, &round, &set.get().metrics, threads)
+            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE) {
+                let changes = core.step(derivatives, tables, threads)?;
+                let sets = validations.iter_mut().zip(&matrices).map(|((held, state), matrix)| {
+                    let route = match (&*held, matrix) {
+                        (Held::Bins(bins), _) => Route::Bins(&bins.get().0),
+                        (Held::HeldOut(rows), _) => Route::HeldOut(rows, core.current_margins()),
+                        (Held::Table(_), matrix) => Route::Table(matrix.as_ref().expect("it was borrowed")),
+                    };
+                    state.update(route, &changes, threads).and_then(|()| state.judge(&metrics.0, threads))
                 });
                 scores.push(sets.collect::<hedgerow::Result<_>>()?);
             }
             Ok(scores)
         })
+    }
+
+    fn refit(&mut self, py: Python, model: &Model, source: Source, n_jobs: Jobs) -> PyResult<()> {
+        let (Self { core, tables, targets, .. }, derivatives) = (self, source.derivatives());
+        run_on(py, tables, n_jobs, 100 * targets.rows(), |tables, threads| core.refit(&model.0, derivatives, tables, threads))
+    }
+
+    fn set_learning_rate(&mut self, rate: f64) {
+        self.core.set_learning_rate(rate);
     }
 
     fn margins(&mut self, py: Python, n_jobs: Jobs) -> PyResult<Margins> {
@@ -110,18 +133,43 @@ impl Trainer {
         run_on(py, tables, n_jobs, work, |tables, threads| core.margins(tables, threads)).map(Margins)
     }
 
+    fn scores<'py>(&self, py: Python<'py>, set: Option<usize>, metrics: &Metrics, n_jobs: Jobs) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let margins = set.map_or(self.core.current_margins(), |set| self.validations[set].1.margins());
+        let scores = |threads: &Threads| metrics.0.scores(margins, self.intercepts.len(), threads);
+        Ok(PyArray1::from_vec(py, run(py, n_jobs, 3 * margins.len(), scores)?))
+    }
+
+    fn judge(&self, py: Python, set: Option<usize>, metrics: &Metrics, n_jobs: Jobs) -> PyResult<Vec<f64>> {
+        let (margins, set) = (self.core.current_margins(), set.map(|set| &self.validations[set].1));
+        run(py, n_jobs, set.map_or(20 * margins.len(), Validation::work), |threads| match set {
+            Some(set) => set.judge(&metrics.0, threads),
+            None => metrics.0.of(margins, &self.targets, threads),
+        })
+    }
+
     fn first_cover(&self) -> PyResult<f64> {
         let first_round = self.core.trees(1).or_raise()?;
         Ok(first_round.iter().map(|tree| tree.cover()).reduce(f64::max).unwrap_or(f64::INFINITY))
     }
 
+    fn weights(&self, rounds: usize) -> Vec<f64> {
+        self.core.weights(rounds)
+    }
+
     fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
         let (schema, intercepts) = (Arc::clone(&self.schema), self.intercepts.clone());
-        let (trees, link) = (self.core.trees(rounds).or_raise()?, link.0.clone());
-        let round_ends = even_rounds(trees.len(), self.core.trees_per_round());
-        let parts = Parts { schema, intercepts, trees, round_ends, link, is_averaged: false };
+        let (trees, round_ends) = (self.core.trees(rounds).or_raise()?, self.core.round_ends(rounds).into());
+        let parts = Parts { schema, intercepts, trees, round_ends, link: link.0.clone(), is_averaged: false };
         hedgerow::Model::new(parts).map(Model).or_raise()
     }
+}
+
+fn borrow_all<'py>(py: Python<'py>, tables: &[Option<Py<Matrix>>]) -> PyResult<Vec<Option<Borrowed<'py>>>> {
+    tables.iter().map(|table| table.as_ref().map(|table| table.get().borrow(py)).transpose()).collect()
+}
+
+fn view_all<'a>(tables: &'a [Option<Borrowed>]) -> PyResult<Vec<Option<hedgerow::Matrix<'a>>>> {
+    tables.iter().map(|table| table.as_ref().map(Borrowed::view).transpose()).collect()
 }
 
 /// [`run`], with the training tables borrowed.
@@ -132,11 +180,9 @@ fn run_on<R: Send>(
     work: usize,
     job: impl FnOnce(Tables, &Threads) -> hedgerow::Result<R> + Send,
 ) -> PyResult<R> {
-    let [first, second] = tables.each_ref().map(|table| table.as_ref().map(|t| t.get().borrow(py)).transpose());
-    let borrowed = [first?, second?];
-    let [first, second] = borrowed.each_ref().map(|table| table.as_ref().map(Borrowed::view).transpose());
-    let (first, second) = (first?, second?);
-    let tables = Tables { for_binning: first.as_ref(), for_scoring: second.as_ref() };
+    let borrowed = borrow_all(py, tables)?;
+    let matrices = view_all(&borrowed)?;
+    let tables = Tables { for_binning: matrices[0].as_ref(), for_scoring: matrices[1].as_ref() };
     run(py, n_jobs, work, |threads| job(tables, threads))
 }
 

@@ -12,6 +12,7 @@ mod gradient;
 mod grow;
 mod import;
 mod kernels;
+mod listwise;
 mod model;
 mod params;
 mod pool;
@@ -28,6 +29,7 @@ pub use error::{Error, Result};
 pub use gradient::Program;
 pub use import::{Foreign, Loaded, load};
 pub use kernels::instruction_set;
+pub use listwise::{Bias, Listwise};
 pub use model::{
     Column, ColumnKind, Conventions, Model, OnUnknown, Parts, Precision, Purpose, Schema, Tree,
     even_rounds,
@@ -36,4 +38,4 @@ pub use params::{GrowPolicy, MultiStrategy, NormalizeType, Params, SampleType, S
 pub use pool::Threads;
 pub use predict::{Scale, Scorer};
 pub use trainer::{Derivatives, Tables, Trainer};
-pub use validation::Validation;
+pub use validation::{Metrics, Route, Validation};

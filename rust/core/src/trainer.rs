@@ -7,20 +7,22 @@ use ndarray::ArrayView2;
 use crate::dropout::Dropout;
 use crate::error::ensure;
 use crate::gradient::Gradients;
-use crate::grow::{Ground, Seed, Workspace};
+use crate::grow::{Ground, Seed, Workspace, refit};
 use crate::kernels::memory::{collect, zeroed};
 use crate::params::MultiStrategy;
 use crate::pool::lock;
-use crate::predict::add_trees;
+use crate::predict::{add_trees, find_nodes};
 use crate::random::Key;
 use crate::split::{Finder, Spares};
-use crate::{Bins, Error, Matrix, Params, Program, Result, Targets, Threads, Tree, TreeMethod};
+use crate::{Bins, Error, Listwise, Matrix, Model, Params, Program, Result, Targets, Threads, Tree, TreeMethod};
 
 /// Where a round's gradients and Hessians come from. Row weights are applied to both.
 #[derive(Clone, Copy)]
 pub enum Derivatives<'a> {
     /// The two results of a program.
     Program(&'a Program),
+    /// A ranking or Cox loss.
+    Listwise(&'a Listwise),
     /// Two arrays, with a row for each row and a column for each output.
     Given(ArrayView2<'a, f64>, ArrayView2<'a, f64>),
 }
@@ -30,7 +32,7 @@ pub enum Derivatives<'a> {
 pub struct Tables<'a> {
     /// As it was binned, for [`TreeMethod::Approx`].
     pub for_binning: Option<&'a Matrix<'a>>,
-    /// As it would be scored, for dropping trees.
+    /// As it would be scored, for dropping or refitting trees.
     pub for_scoring: Option<&'a Matrix<'a>>,
 }
 
@@ -43,8 +45,10 @@ pub struct Trainer {
     params: Params,
     margins: Arc<Vec<f64>>,
     gradients: Gradients,
-    /// As they were grown, with their present weights and each round's change to those.
-    trees: Vec<Arc<Tree>>,
+    /// Each with the weight that its leaves include. Any that the fit continues from are first.
+    trees: Vec<(Arc<Tree>, f64)>,
+    round_ends: Vec<usize>,
+    /// The trees' present weights, and how each round of this fit has changed them.
     weights: Vec<f64>,
     dropouts: Vec<Dropout>,
     /// Once a round has begun: its drop, and the sum of the trees that are out of the margins.
@@ -69,6 +73,7 @@ impl Trainer {
             targets,
             params,
             trees: Vec::new(),
+            round_ends: Vec::new(),
             weights: Vec::new(),
             dropouts: Vec::new(),
             begun: None,
@@ -76,6 +81,28 @@ impl Trainer {
             spares: Spares::default(),
             is_mid_round: false,
         })
+    }
+
+    /// Takes on a model's trees, before any round. `weights` are their DART weights, or empty.
+    pub fn continue_from(&mut self, model: &Model, weights: &[f64], matrix: &Matrix, threads: &Threads) -> Result<()> {
+        let fits = self.trees.is_empty() && model.outputs() == self.targets.outputs() && matrix.rows() == self.bins.rows;
+        ensure!(fits, "the model does not fit the data that it is to go on with");
+        add_trees(&model.trees, matrix, self.own_margins()?, threads)?;
+        let weight = |tree: usize| weights.get(tree).copied().filter(|w| w.is_normal()).unwrap_or(1.0);
+        self.weights = (0..model.trees.len()).map(weight).collect();
+        self.trees = model.trees.iter().cloned().zip(self.weights.iter().copied()).collect();
+        self.round_ends.clone_from(&model.round_ends);
+        Ok(())
+    }
+
+    /// Applies from the next round on.
+    pub fn set_learning_rate(&mut self, rate: f64) {
+        self.params.learning_rate = rate;
+    }
+
+    /// The margins of the training rows after the last round, output by output.
+    pub fn current_margins(&self) -> &[f64] {
+        &self.margins
     }
 
     /// A rough estimate of the nanoseconds that a round takes.
@@ -91,12 +118,12 @@ impl Trainer {
     }
 
     /// The number of trees in a round.
-    pub fn trees_per_round(&self) -> usize {
+    fn trees_per_round(&self) -> usize {
         self.targets.outputs() / self.width() * self.params.num_parallel_tree
     }
 
     fn key(&self) -> Key {
-        Key::new(self.params.random_state).child(self.dropouts.len() as u64)
+        Key::new(self.params.random_state).child(self.round_ends.len() as u64)
     }
 
     /// The margins that the next round's gradients are for, output by output: without any trees
@@ -118,12 +145,7 @@ impl Trainer {
 
     /// Adds one round. Returns trees that sum to the change in the model.
     pub fn step(&mut self, derivatives: Derivatives, tables: Tables, threads: &Threads) -> Result<Vec<Arc<Tree>>> {
-        let margins = self.margins(tables, threads)?;
-        match derivatives {
-            Derivatives::Program(program) => self.gradients.compute(program, &margins, &self.targets, threads)?,
-            Derivatives::Given(g, h) => self.gradients.supply(g, h, &self.targets)?,
-        }
-        drop(margins);
+        self.derive(derivatives, tables, threads)?;
         if self.params.tree_method == TreeMethod::Approx {
             self.redraw_bins(given(tables.for_binning)?, threads)?;
         }
@@ -134,11 +156,49 @@ impl Trainer {
         let grown = self.grow_round(dropout.new_weight, threads)?;
         let mut changes = self.scaled(&dropout.trees, dropout.shrinkage - 1.0)?;
         self.is_mid_round = false;
-        dropout.apply(&mut self.weights, grown.len());
-        self.dropouts.push(dropout);
         changes.extend(grown.iter().cloned());
-        self.trees.extend(grown);
+        self.end_round(dropout, grown);
         Ok(changes)
+    }
+
+    /// Adds the next round of `model`, with new leaves.
+    pub fn refit(&mut self, model: &Model, derivatives: Derivatives, tables: Tables, threads: &Threads) -> Result<()> {
+        let round = self.round_ends.len();
+        let trees = &model.trees[model.trees_of(round..round + 1)?];
+        ensure!(model.outputs() == self.targets.outputs(), "the model does not fit the labels");
+        self.derive(derivatives, tables, threads)?;
+        let nodes = find_nodes(trees, given(tables.for_scoring)?, threads)?;
+        let (rows, copies) = (self.bins.rows, trees.iter().filter(|tree| tree.output() == 0).count());
+        let (gradients, rate): (Vec<_>, _) = (self.gradients.outputs().collect(), self.params.learning_rate / copies.max(1) as f64);
+        let refitted = threads.map(nodes.len(), trees.iter().zip(nodes.chunks(rows)), |(tree, nodes)| {
+            refit(tree, nodes, &gradients[tree.output()..][..tree.width()], &self.params, rate).map(Arc::new)
+        })?;
+        let margins = self.own_margins()?;
+        for (tree, nodes) in refitted.iter().zip(nodes.chunks(rows)) {
+            for (i, margins) in margins.chunks_mut(rows).skip(tree.output()).take(tree.width()).enumerate() {
+                margins.iter_mut().zip(nodes).for_each(|(m, &node)| *m += tree.nodes()[node as usize].values()[i]);
+            }
+        }
+        let (dropout, _) = self.begun.take().expect("the round has just been begun");
+        self.end_round(dropout, refitted.into_vec());
+        Ok(())
+    }
+
+    fn derive(&mut self, derivatives: Derivatives, tables: Tables, threads: &Threads) -> Result<()> {
+        let (margins, key) = (self.margins(tables, threads)?, self.key().child(u64::MAX - 1));
+        let (gradients, targets) = (&mut self.gradients, &*self.targets);
+        match derivatives {
+            Derivatives::Program(program) => gradients.compute(program, &margins, targets, threads),
+            Derivatives::Listwise(loss) => gradients.fill(targets, |pairs| loss.derive(&margins, targets, key, pairs, threads)),
+            Derivatives::Given(g, h) => gradients.supply(g, h, targets),
+        }
+    }
+
+    fn end_round(&mut self, dropout: Dropout, trees: Vec<Arc<Tree>>) {
+        dropout.apply(&mut self.weights, trees.len());
+        self.trees.extend(trees.into_iter().map(|tree| (tree, dropout.new_weight)));
+        self.round_ends.push(self.trees.len());
+        self.dropouts.push(dropout);
     }
 
     fn own_margins(&mut self) -> Result<&mut [f64]> {
@@ -163,7 +223,7 @@ impl Trainer {
         let (work, key, width, outputs) = (self.work(), self.key(), self.width(), self.targets.outputs());
         let (bins, params, spares, workspaces) = (&*self.bins, &self.params, &self.spares, &self.workspaces);
         let rate = weight * params.learning_rate / params.num_parallel_tree as f64;
-        let ground = Ground { bins, params, rate, spares, threads };
+        let ground = Ground { bins, params, weights: self.targets.weights_with_zeros(), rate, spares, threads };
         let gradients: Vec<_> = self.gradients.outputs().collect();
         let margins = Arc::make_mut(&mut self.margins).chunks_mut(bins.rows * width);
         let groups = gradients.chunks(width).zip(margins).enumerate();
@@ -186,14 +246,29 @@ impl Trainer {
     }
 
     fn weighted(&self, tree: usize, weight: f64) -> Result<Arc<Tree>> {
-        self.trees[tree].times(weight / self.dropouts[tree / self.trees_per_round()].new_weight)
+        self.trees[tree].0.times(weight / self.trees[tree].1)
+    }
+
+    /// The ends of the first so many rounds, with any that the fit continues from.
+    pub fn round_ends(&self, rounds: usize) -> &[usize] {
+        &self.round_ends[..rounds.min(self.round_ends.len())]
+    }
+
+    /// The trees' weights as they stood after so many rounds.
+    pub fn weights(&self, rounds: usize) -> Vec<f64> {
+        let (earlier, ends) = (self.round_ends.len() - self.dropouts.len(), self.round_ends(rounds));
+        let inherited = self.round_ends(earlier.min(rounds)).last().copied().unwrap_or(0);
+        let mut weights: Vec<_> = self.trees[..inherited].iter().map(|&(_, weight)| weight).collect();
+        for (dropout, end) in self.dropouts.iter().zip(ends.iter().skip(earlier)) {
+            let added = end - weights.len();
+            dropout.apply(&mut weights, added);
+        }
+        weights
     }
 
     /// The trees as they stood after so many rounds.
     pub fn trees(&self, rounds: usize) -> Result<Vec<Arc<Tree>>> {
-        let mut weights = Vec::new();
-        self.dropouts.iter().take(rounds).for_each(|dropout| dropout.apply(&mut weights, self.trees_per_round()));
-        weights.into_iter().enumerate().map(|(tree, weight)| self.weighted(tree, weight)).collect()
+        self.weights(rounds).into_iter().enumerate().map(|(tree, weight)| self.weighted(tree, weight)).collect()
     }
 }
 

@@ -40,7 +40,7 @@ impl Bins {
         );
         let mut bins = Self::empty(matrix)?;
         let (features, surveyor) = ((0..bins.cuts.len()).collect::<Vec<_>>(), Surveyor::new(matrix, max_bin, weights)?);
-        let mut plans = bins.plan(matrix, &features, &surveyor, |survey| Cuts::quantiles(survey, max_bin), threads)?;
+        let mut plans = bins.plan(matrix, &features, &surveyor, |_, survey| Cuts::quantiles(survey, max_bin), threads)?;
         choose_lists(&mut plans, &bins.cuts);
         bins.add_binned(matrix, &plans, threads)?;
         Ok(bins)
@@ -64,7 +64,7 @@ impl Bins {
             }
         }
         let surveyor = Surveyor::new(matrix, usize::MAX, None)?;
-        let cut = |survey: &Survey| Cuts::exact(survey.counts.iter().map(|count| count.0).collect());
+        let cut = |_, survey: &Survey| Cuts::exact(survey.counts.iter().map(|count| count.0).collect());
         let mut plans = bins.plan(matrix, &others, &surveyor, cut, threads)?;
         choose_lists(&mut plans, &bins.cuts);
         plans.iter_mut().for_each(|plan| plan.is_listed |= deep);
@@ -72,7 +72,20 @@ impl Bins {
         Ok(bins)
     }
 
-    fn empty(matrix: &Matrix) -> Result<Self> {
+    /// Another table in these quantile bins, which trees that were grown on them can route.
+    pub fn alike(&self, matrix: &Matrix, threads: &Threads) -> Result<Self> {
+        let mut bins = Self::empty(matrix)?;
+        ensure!(bins.cuts.len() == self.cuts.len(), "the tables have different features");
+        let features: Vec<_> = (0..self.cuts.len()).filter(|&f| self.cuts[f].bins() > 1).collect();
+        let cut = |feature: usize, survey: &Survey| self.cuts[feature].clone().with_missing(survey.has_missing);
+        let mut plans = bins.plan(matrix, &features, &Surveyor::glance(matrix)?, cut, threads)?;
+        choose_lists(&mut plans, &bins.cuts);
+        bins.add_binned(matrix, &plans, threads)?;
+        Ok(bins)
+    }
+
+    /// No bins at all, for refitting leaves.
+    pub fn empty(matrix: &Matrix) -> Result<Self> {
         let (rows, features) = (matrix.rows(), matrix.schema.columns.len());
         ensure!((1..=MOST_ROWS).contains(&rows), "X must have 1 to {MOST_ROWS} rows, got {rows}");
         let (cuts, homes) = (vec![Cuts::default(); features], vec![(0, 0); features]);
@@ -115,16 +128,16 @@ impl Bins {
         matrix: &Matrix,
         features: &[usize],
         surveyor: &Surveyor,
-        cut: impl Fn(&Survey) -> Cuts + Sync,
+        cut: impl Fn(usize, &Survey) -> Cuts + Sync,
         threads: &Threads,
     ) -> Result<Vec<Plan>> {
         let surveyed = matrix.map_groups(features, threads, |features| {
             let surveys = surveyor.survey(features, threads)?.into_iter().zip(features);
             let conclusions = surveys.map(|(survey, &feature)| {
-                let cuts = matrix.schema.levels(feature).map_or_else(|| cut(&survey), Cuts::levels);
-                (Plan::new(matrix, feature, &survey, &cuts), cuts)
+                let cuts = matrix.levels(feature, threads)?.map_or_else(|| cut(feature, &survey), Cuts::levels);
+                Ok((Plan::new(matrix, feature, &survey, &cuts), cuts))
             });
-            Ok(conclusions.collect())
+            conclusions.collect()
         })?;
         let mut plans = Vec::new();
         for (plan, cuts) in surveyed.into_iter().filter(|(_, cuts)| cuts.bins() > 1) {

@@ -42,6 +42,14 @@ impl Cuts {
         Self { binning: Binning::Quantiles, edges, has_missing: *has_missing }
     }
 
+    /// With a bin for missing values, if one is needed.
+    pub fn with_missing(mut self, is_needed: bool) -> Self {
+        if is_needed && !std::mem::replace(&mut self.has_missing, true) {
+            self.edges.insert(0, f64::NEG_INFINITY);
+        }
+        self
+    }
+
     pub fn exact(values: Vec<f64>) -> Self {
         Self { binning: Binning::Exact, edges: values, has_missing: true }
     }

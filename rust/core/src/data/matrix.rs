@@ -4,10 +4,11 @@ use super::table::{BLOCK_ROWS, Table, read_chunks};
 use crate::error::ensure;
 use crate::kernels::vectorized;
 use crate::pool::Nanos;
-use crate::{Error, Result, Schema, Threads};
+use crate::{ColumnKind, Error, Result, Schema, Threads};
 
 /// Features that are scanned together, since in a row-major table they share cache lines.
 const NEIGHBOURS: usize = 16;
+const MOST_CODES: f64 = (1 << 24) as f64;
 
 /// The rows of a table that are in use, with values rounded and marked missing as a schema says.
 pub struct Matrix<'a> {
@@ -85,6 +86,22 @@ impl<'a> Matrix<'a> {
             read(start, out);
         }
         self.schema.reading(feature).apply_to(out);
+    }
+
+    /// The number of a feature's levels, if it is split by sets of them. Codes are counted here.
+    pub(super) fn levels(&self, feature: usize, threads: &Threads) -> Result<Option<usize>> {
+        if self.schema.columns[feature].kind != ColumnKind::Code {
+            return Ok(self.schema.levels(feature));
+        }
+        let mut greatest = 0.0f64;
+        self.scan(&[(feature, self.zero(feature))], threads, |_, _, values| {
+            for &code in values.iter().filter(|value| !value.is_nan()) {
+                ensure!((0.0..MOST_CODES).contains(&code), "feature {feature} holds {code}, which is not a code");
+                greatest = greatest.max(code);
+            }
+            Ok(())
+        })?;
+        Ok(Some(greatest as usize + 1))
     }
 
     /// Runs `task` on groups of `items`, one for each of some features, and joins the results.

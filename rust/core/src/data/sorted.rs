@@ -3,11 +3,10 @@
 use super::cuts::{from_order_key, order_key};
 use super::{Cuts, Entry, Matrix};
 use crate::kernels::memory::{collect, extend, zeroed};
+use crate::kernels::sorting::sort_rows;
 use crate::random::Key;
 use crate::{Result, Threads};
 
-/// Longer lists are halved first, so that no single sort is long enough to delay an interrupt.
-const LONGEST_SORT: usize = 1 << 21;
 /// With fewer distinct values than one in this many rows, histograms are cheaper than sorted rows.
 const MOST_ROWS_PER_VALUE: usize = 12;
 const MISSING: i64 = i64::MIN;
@@ -28,7 +27,7 @@ impl SortedColumn {
         feature: usize,
         threads: &Threads,
     ) -> Result<Option<(Self, Cuts)>> {
-        if matrix.schema.levels(feature).is_some() {
+        if matrix.levels(feature, threads)?.is_some() {
             return Ok(None);
         }
         let (zero, mut rows, mut values) = (matrix.zero(feature), Vec::new(), Vec::new());
@@ -42,7 +41,7 @@ impl SortedColumn {
         let mut order =
             collect(matrix.rows(), (0..matrix.rows() as u32).map(|row| (key(zero), row)))?;
         rows.into_iter().zip(values).for_each(|(row, value)| order[row as usize].0 = key(value));
-        sort(&mut order, threads)?;
+        sort_rows(&mut order, threads)?;
         Self::from_order(feature, &order, threads).map(Some)
     }
 
@@ -74,20 +73,4 @@ fn distinct(values: &[f64]) -> usize {
         bitmap[slot / 64] |= 1 << (slot % 64);
     }
     bitmap.iter().map(|word| word.count_ones() as usize).sum()
-}
-
-fn sort(order: &mut [(i64, u32)], threads: &Threads) -> Result<()> {
-    threads.descend(
-        order,
-        |part| 20 * part.len(),
-        |part| {
-            if part.len() <= LONGEST_SORT {
-                part.sort_unstable_by_key(|&(key, _)| key);
-                return Ok(vec![]);
-            }
-            let (lower, _, upper) =
-                part.select_nth_unstable_by_key(part.len() / 2, |&(key, _)| key);
-            Ok(vec![lower, upper])
-        },
-    )
 }

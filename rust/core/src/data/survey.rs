@@ -48,6 +48,15 @@ struct Finds {
 impl<'a> Surveyor<'a> {
     pub fn new(matrix: &'a Matrix<'a>, max_bin: usize, weights: Option<&'a [u32]>) -> Result<Self> {
         let wanted = max_bin.saturating_mul(SAMPLE_ROWS_PER_BIN).max(LEAST_SAMPLE_ROWS);
+        Self::sampling(matrix, wanted, max_bin, weights)
+    }
+
+    /// Good only for whether values are missing, and for how to store them.
+    pub fn glance(matrix: &'a Matrix<'a>) -> Result<Self> {
+        Self::sampling(matrix, 256, 0, None)
+    }
+
+    fn sampling(matrix: &'a Matrix<'a>, wanted: usize, max_bin: usize, weights: Option<&'a [u32]>) -> Result<Self> {
         let sample_rows = wanted.min(matrix.rows());
         let mut is_sampled = zeroed(matrix.rows())?;
         spread_sample(matrix.rows(), sample_rows).for_each(|row| is_sampled[row] = true);

@@ -2,10 +2,11 @@
 
 use ndarray::{ArrayView1, ArrayView2};
 
-use crate::Result;
 use crate::error::ensure;
 use crate::gradient::ExactSum;
 use crate::kernels::memory::{collect, prefetch_range, zeroed_matrix};
+use crate::listwise::Queries;
+use crate::{Error, Result};
 
 /// What a row's labels are to its outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -31,6 +32,8 @@ pub struct Targets {
     offsets: Option<Vec<f64>>,
     outputs: usize,
     total_weight: f64,
+    has_zero_weights: bool,
+    queries: Option<Queries>,
 }
 
 impl Targets {
@@ -59,7 +62,31 @@ impl Targets {
         let offsets = offsets.map(by_column).transpose()?;
         let total = |weights: &Vec<f64>| ExactSum::of(weights.iter().copied()).value();
         let total_weight = weights.as_ref().map_or(rows as f64, total);
-        Ok(Self { labels, meaning, rows, weights, offsets, outputs, total_weight })
+        let has_zero_weights = weights.iter().flatten().any(|&weight| weight == 0.0);
+        Ok(Self { labels, meaning, rows, weights, offsets, outputs, total_weight, has_zero_weights, queries: None })
+    }
+
+    /// Groups the rows. `numbers` has each one's query.
+    pub fn with_queries(self, numbers: &[u32]) -> Result<Self> {
+        ensure!(numbers.len() == self.rows, "qid must have a value for each row");
+        Ok(Self { queries: Some(Queries::new(numbers)?), ..self })
+    }
+
+    pub(crate) fn has_queries(&self) -> bool {
+        self.queries.is_some()
+    }
+
+    pub(crate) fn queries(&self) -> Result<&Queries> {
+        self.queries.as_ref().ok_or_else(|| Error::Invalid("ranking needs qid".into()))
+    }
+
+    pub(crate) fn meaning(&self) -> Labels {
+        self.meaning
+    }
+
+    /// The weights, if some are zero. Such rows are held out: they only follow the splits.
+    pub(crate) fn weights_with_zeros(&self) -> Option<&[f64]> {
+        self.weights().filter(|_| self.has_zero_weights)
     }
 
     /// The margins before any tree: all of the first output's, then the second's, and so on.
@@ -111,7 +138,9 @@ impl Targets {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// One column of labels, or else the last.
     pub(crate) fn column(&self, column: usize) -> &[f64] {
+        let column = column.min(self.labels.len() / self.rows.max(1) - 1);
         &self.labels[column * self.rows..][..self.rows]
     }
 

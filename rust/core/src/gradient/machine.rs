@@ -4,10 +4,11 @@
 //! result stays in the L1 cache, and large enough that choosing the step costs next to nothing.
 
 use super::program::{Program, Step};
+use crate::data::row_blocks;
 use crate::kernels::math::{exp, log};
 use crate::kernels::memory::{prefetch_range, zeroed_matrix};
 use crate::kernels::vectorized;
-use crate::{Result, Targets};
+use crate::{Result, Targets, Threads};
 
 const BLOCK_VALUES: usize = 128;
 const LEAST_BLOCK_ROWS: usize = 32;
@@ -74,7 +75,7 @@ impl<'a> Machine<'a> {
 
     fn run_block(&mut self, inputs: &Inputs) {
         let (stride, len) = (self.outputs * self.block_rows, self.outputs * inputs.rows);
-        vectorized!(for (position, &step) in self.program.steps.iter().enumerate() {
+        vectorized!(for (position, step) in self.program.steps.iter().enumerate() {
             let (earlier, later) = self.registers.split_at_mut(position * stride);
             run_step(
                 step,
@@ -87,6 +88,23 @@ impl<'a> Machine<'a> {
 }
 
 impl Program {
+    /// Applies a link to margins that are output by output.
+    pub(crate) fn map(&self, margins: &[f64], outputs: usize, threads: &Threads) -> Result<Vec<f64>> {
+        self.expect_link(outputs)?;
+        let (rows, mut results) = (margins.len() / outputs, zeroed_matrix(margins.len(), 1)?);
+        let start = || Machine::new(self, outputs, rows);
+        threads.fold(3 * margins.len(), row_blocks(&mut results, rows, 4096), start, |machine, (first, mut results)| {
+            let margins: Vec<_> = margins.chunks(rows).map(|all| &all[first..][..results[0].len()]).collect();
+            machine.run(&margins, None, |block| {
+                for (output, results) in results.iter_mut().enumerate() {
+                    results[block.start..][..block.rows].copy_from_slice(block.result(0, output));
+                }
+            });
+            Ok(())
+        })?;
+        Ok(results)
+    }
+
     /// Applies a formula of margins alone, such as a link, to one row.
     pub fn apply(&self, margins: &[f64]) -> Result<Vec<f64>> {
         self.expect_link(margins.len())?;
@@ -109,9 +127,9 @@ struct Inputs<'a> {
 }
 
 #[inline(always)]
-fn run_step<'a>(step: Step, get: impl Fn(usize) -> &'a [f64], inputs: &Inputs, out: &mut [f64]) {
+fn run_step<'a>(step: &Step, get: impl Fn(usize) -> &'a [f64], inputs: &Inputs, out: &mut [f64]) {
     let &Inputs { margins, labels, start, rows } = inputs;
-    match step {
+    match *step {
         Step::Label => {
             let (targets, first) = labels.expect("only links run without labels");
             for (output, out) in out.chunks_mut(rows).enumerate() {
@@ -125,6 +143,13 @@ fn run_step<'a>(step: Step, get: impl Fn(usize) -> &'a [f64], inputs: &Inputs, o
             }
         }
         Step::Output => out.chunks_mut(rows).zip(0..).for_each(|(out, n)| out.fill(n.into())),
+        Step::Column(column) => {
+            let (targets, first) = labels.expect("only links run without labels");
+            out[..rows].copy_from_slice(&targets.column(column)[first + start..][..rows]);
+            repeat_first_output(out, rows);
+        }
+        Step::Constants(ref values) => out.chunks_mut(rows).zip(values).for_each(|(out, &v)| out.fill(v)),
+        Step::Mean(_) => out.fill(f64::NAN), // `with_means` replaces it
         Step::Constant(_) => {}
         Step::Negative(a) => unary(out, get(a), |a| -a),
         Step::Absolute(a) => unary(out, get(a), f64::abs),

@@ -1,11 +1,27 @@
 //! The mean of a formula over a data set.
 
+use std::borrow::Cow;
+
+use super::program::Step;
 use super::{ExactSum, Machine, Program};
 use crate::{Result, Targets, Threads};
 
 const TASK_ROWS: usize = 4096;
 
 impl Program {
+    /// The program with each mean over all rows worked out for these margins.
+    pub(crate) fn with_means(&self, margins: &[f64], targets: &Targets, threads: &Threads) -> Result<Cow<'_, Self>> {
+        let mut program = Cow::Borrowed(self);
+        for (position, step) in self.steps.iter().enumerate() {
+            if let Step::Mean(operand) = *step {
+                let part = Self { steps: program.steps[..=operand].into(), results: vec![operand] };
+                let means = part.means(margins, targets, targets.outputs(), threads)?;
+                program.to_mut().steps[position] = Step::Constants(means.into());
+            }
+        }
+        Ok(program)
+    }
+
     /// The weighted mean of each result, for each of the first `outputs` outputs in turn.
     ///
     /// `margins` holds all of the first output's, then all of the second's, and so on.
@@ -16,9 +32,13 @@ impl Program {
         outputs: usize,
         threads: &Threads,
     ) -> Result<Vec<f64>> {
+        if self.results.is_empty() {
+            return Ok(Vec::new());
+        }
+        let program = self.with_means(margins, targets, threads)?;
         let (rows, count) = (targets.rows(), self.results.len() * outputs);
         let start =
-            || Ok((Machine::new(self, targets.outputs(), rows)?, vec![ExactSum::default(); count]));
+            || Ok((Machine::new(&program, targets.outputs(), rows)?, vec![ExactSum::default(); count]));
         let tasks = (0..rows).step_by(TASK_ROWS);
         let parts = threads.fold(10 * margins.len(), tasks, start, |(machine, sums), first| {
             let task = first..rows.min(first + TASK_ROWS);
@@ -27,7 +47,7 @@ impl Program {
                 for (i, sum) in sums.iter_mut().enumerate() {
                     let values =
                         block.result(i / outputs, i % outputs).iter().zip(first + block.start..);
-                    values.for_each(|(value, row)| sum.add(value * targets.weight(row)));
+                    values.for_each(|(value, row)| sum.add(weigh(*value, targets.weight(row))));
                 }
             });
             Ok(())
@@ -41,4 +61,10 @@ impl Program {
         };
         Ok((0..count).map(mean).collect())
     }
+}
+
+/// A row of weight zero counts for nothing, even if its value is not finite.
+#[inline(always)]
+fn weigh(value: f64, weight: f64) -> f64 {
+    if weight == 0.0 { 0.0 } else { value * weight }
 }

@@ -16,13 +16,19 @@ type Operand = usize;
 ///
 /// Truth is 1 and falsehood 0. `Max`, `Sum` and `Argmax` run across a row's outputs, and give
 /// every output the answer. `Sort` and `Cumsum` run across them too. `Output` numbers them from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Label,
+    /// One column of the labels, for all outputs.
+    Column(usize),
     Margin,
     Output,
     Constant(f64),
+    /// A constant for each output.
+    Constants(Box<[f64]>),
+    /// The weighted mean over all rows, for each output. Only gradients may use it.
+    Mean(Operand),
     Negative(Operand),
     Absolute(Operand),
     Sqrt(Operand),
@@ -45,12 +51,12 @@ pub enum Step {
 }
 
 impl Step {
-    fn last_operand(self) -> Option<Operand> {
+    fn last_operand(&self) -> Option<Operand> {
         #[allow(clippy::enum_glob_use)]
         use Step::*;
-        match self {
-            Label | Margin | Output | Constant(_) => None,
-            Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a)
+        match *self {
+            Label | Margin | Output | Constant(_) | Column(_) | Constants(_) => None,
+            Mean(a) | Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a)
             | Sort(a) | Cumsum(a) => Some(a),
             Add(a, b)
             | Subtract(a, b)
@@ -115,7 +121,7 @@ impl Program {
             steps * outputs <= MOST_VALUES,
             "a link of {steps} steps cannot have {outputs} outputs"
         );
-        ensure!(!self.steps.contains(&Step::Label), "a link cannot use the label");
+        ensure!(!self.steps.iter().any(|step| matches!(step, Step::Label | Step::Column(_) | Step::Mean(_))), "a link cannot use the label, or other rows");
         self.expect_results(1, "a link")
     }
 

@@ -47,6 +47,7 @@ impl Gradients {
     ) -> Result<()> {
         objective.expect_results(2, "an objective")?;
         let (rows, outputs) = (self.rows, targets.outputs());
+        let objective = &*objective.with_means(margins, targets, threads)?;
         let start = || Ok((Machine::new(objective, outputs, rows)?, vec![Pair::ZERO; outputs]));
         let tasks = row_blocks(&mut self.pairs, rows, shard_rows(rows, threads));
         let parts =
@@ -68,6 +69,16 @@ impl Gradients {
         for (output, largest) in self.largest.iter_mut().enumerate() {
             *largest = parts.iter().fold(Pair::ZERO, |all, (_, part)| all.largest(part[output]));
         }
+        self.check()
+    }
+
+    /// Has `derive` set the derivatives of a loss with one output.
+    pub fn fill(&mut self, targets: &Targets, derive: impl FnOnce(&mut [Pair]) -> Result<()>) -> Result<()> {
+        derive(&mut self.pairs)?;
+        for (pair, &weight) in self.pairs.iter_mut().zip(targets.weights().unwrap_or_default()) {
+            *pair = weighted(pair.g, pair.h, weight);
+        }
+        self.largest[0] = self.pairs.iter().copied().fold(Pair::ZERO, Pair::largest);
         self.check()
     }
 

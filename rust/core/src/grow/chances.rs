@@ -28,9 +28,9 @@ impl<'a> Chances<'a> {
         let sum = pairs.fold(Pair::ZERO, |sum, pair| sum + Pair { g: pair.g.abs(), h: pair.h });
         let typical = if sum.h > 0.0 && sum.g > 0.0 { (sum.g / sum.h).min(1e30) } else { 1.0 };
         let mut chances = Self { outputs, balance: 0.1 * typical * typical, certain: 0.0 };
-        let sizes: Vec<f64> = rows.iter().map(|&row| chances.size(row)).collect();
+        let sizes: Vec<f64> = rows.iter().map(|&row| chances.size(row)).filter(|&size| size > 0.0).collect();
         // Each pass finds more of the rows that are certain, and shares what is left among the rest.
-        let (wanted, mut certain) = (share * rows.len() as f64, f64::INFINITY);
+        let (wanted, mut certain) = (share * sizes.len() as f64, f64::INFINITY);
         for _ in 0..16 {
             let (count, rest) = sizes.iter().fold((0.0, 0.0), |(count, rest), &size| {
                 if size >= certain { (count + 1.0, rest) } else { (count, rest + size) }

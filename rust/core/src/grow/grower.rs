@@ -128,7 +128,7 @@ impl<'a> Grower<'a, '_> {
     /// Splits a node. Its children become leaves unless they `may_split` and can.
     pub fn split(&self, node: Open<'a>, may_split: bool) -> Result<Children<'a>> {
         let (Open { place, rows, finders, split }, context) = (node, self.context);
-        let limits = place.limits.for_children(&split, context.params);
+        let limits = place.limits.for_children(&split.rule, &split.sums, context.params);
         let left_id = lock(&self.draft).split(place.id, &split, &limits);
         let mut sides = 0..;
         let places = limits.map(|limits| {

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use smallvec::smallvec;
 
 use crate::Params;
-use crate::split::{Bounds, Channels, Regularization, Split};
+use crate::gradient::Pair;
+use crate::model::Rule;
+use crate::split::{Bounds, Channels, Regularization};
 
 #[derive(Clone)]
 pub struct Limits {
@@ -22,15 +24,15 @@ impl Limits {
 
     /// After a split on a constrained feature, the point midway between the children's weights
     /// parts all that is below one from all that is below the other.
-    pub fn for_children(mut self, split: &Split, params: &Params) -> [Self; 2] {
-        let feature = split.rule.feature as usize;
+    pub fn for_children(mut self, rule: &Rule, sums: &[[Pair; 2]], params: &Params) -> [Self; 2] {
+        let feature = rule.feature as usize;
         if params.interaction_constraints.is_some() && !self.path.contains(&feature) {
             self.path.push(feature);
         }
         let (mut lower, mut upper) = (self.clone(), self);
         if params.direction(feature) != 0 {
             let regularization = Regularization::new(params);
-            for ((lower, upper), sums) in lower.bounds.iter_mut().zip(&mut upper.bounds).zip(&split.sums) {
+            for ((lower, upper), sums) in lower.bounds.iter_mut().zip(&mut upper.bounds).zip(sums) {
                 let [left, right] = sums.map(|sum| regularization.weight(sum, *lower));
                 let middle = left.midpoint(right);
                 (lower.most, upper.least) = (middle, middle);

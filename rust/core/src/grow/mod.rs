@@ -6,8 +6,11 @@ mod grower;
 mod leaves;
 mod limits;
 mod queue;
+mod refit;
 mod root;
 mod sampling;
+
+pub use refit::refit;
 
 use crate::data::{Bins, Panel};
 use crate::gradient::Pair;
@@ -28,6 +31,8 @@ pub struct Workspace {
 pub struct Ground<'a> {
     pub bins: &'a Bins,
     pub params: &'a Params,
+    /// The rows' weights, if some are zero.
+    pub weights: Option<&'a [f64]>,
     /// Multiplies every leaf weight.
     pub rate: f64,
     pub spares: &'a Spares,

@@ -57,9 +57,13 @@ impl Root {
         let packed = grow_to(&mut self.packed, bins.rows * packings.len())?;
         let shards = grow_to(&mut self.offsets, bins.rows)?.chunks_mut(len).zip(row_blocks(packed, bins.rows, len));
         let runs = threads.map(2 * bins.rows * channels.len(), shards, |(offsets, (base, packed))| {
-            let whole = Run::whole_shard(base, Role::Wide, offsets);
+            let (mut whole, mut held_out) = (Run::whole_shard(base, Role::Wide, offsets), None);
+            if let Some(weights) = ground.weights {
+                let [weighty, weightless] = whole.split(|offset| weights[base + usize::from(offset)] > 0.0);
+                (whole, held_out) = (weighty, Some(Run { role: Role::Unsampled, ..weightless }));
+            }
             let (sampled, unsampled) = draws.sample(whole, chances.as_ref());
-            Ok(unsampled.into_iter().chain(pack(sampled, &packings, packed)).collect::<Few<_>>())
+            Ok(held_out.into_iter().chain(unsampled).chain(pack(sampled, &packings, packed)).collect::<Few<_>>())
         })?;
 
         let (rows, mut packed) = (Rows::new(runs.into_iter().flatten()), packed.chunks(bins.rows));

@@ -15,6 +15,7 @@ pub mod scan;
 pub mod search;
 mod simd;
 pub mod sorted;
+pub mod sorting;
 pub mod stand;
 #[cfg(test)]
 mod tests;

@@ -155,7 +155,7 @@ impl<'a> Block<'a> {
     }
 
     /// Sets `slots` to the slot of each row's leaf in one tree.
-    fn find_leaves(&mut self, tree: usize, slots: &mut [u32]) {
+    pub(super) fn find_leaves(&mut self, tree: usize, slots: &mut [u32]) {
         let (layout, inputs) = (&self.forest.layout, self.forest.coders.inputs);
         let (plan, first) = (&layout.plans[tree], layout.first_slots[tree]);
         vectorized!(simd => {

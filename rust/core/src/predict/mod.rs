@@ -231,6 +231,22 @@ pub fn add_trees(trees: &[Arc<Tree>], matrix: &Matrix, margins: &mut [f64], thre
     Ok(())
 }
 
+/// Each row's leaf among the nodes of each tree, tree by tree.
+pub fn find_nodes(trees: &[Arc<Tree>], matrix: &Matrix, threads: &Threads) -> Result<Vec<u32>> {
+    let (mut forest, rows) = (Forest::new(trees, matrix.schema)?, matrix.rows());
+    forest.most_single_rows = 0;
+    let (mut nodes, start) = (zeroed_matrix(rows, trees.len())?, || Block::new(&forest, matrix));
+    threads.fold(forest.work(rows), row_blocks(&mut nodes, rows, BLOCK_ROWS), start, |block, (first, mut nodes)| {
+        block.load(first..first + nodes[0].len());
+        for (tree, nodes) in nodes.iter_mut().enumerate() {
+            block.find_leaves(tree, nodes);
+            nodes.iter_mut().for_each(|slot| *slot = forest.layout.nodes[*slot as usize]);
+        }
+        Ok(())
+    })?;
+    Ok(nodes)
+}
+
 /// Writes columns into a row-major matrix of the given width.
 fn interleave<'a>(columns: impl Iterator<Item = &'a [f64]>, width: usize, matrix: &mut [f64]) {
     for (position, column) in columns.enumerate() {

@@ -1,0 +1,108 @@
+"""One unshrunk decision tree: a single round of squared error, with no regularisation.
+
+On one-hot labels with vector leaves, that loss's gain is the fall in Gini impurity.
+"""
+
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from .dataset import Dataset
+from .fitted import Fitted
+from .model import Model
+from .objectives.classification import Gini
+from .task import Task
+from .tree_text import lines, node_statistics
+from .training import ChooseTask, fit
+
+_ONE_PLAIN_TREE = {
+    "n_estimators": 1,
+    "learning_rate": 1,
+    "reg_lambda": 0,
+    "min_child_weight": 0,
+    "tree_method": "exact",
+    "multi_strategy": "multi_output_tree",
+    "grow_policy": "lossguide",
+    "cat_smooth": 0,
+    "max_cat_to_onehot": 1,
+    "max_cat_threshold": 2**31 - 1,
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _TreeParams:
+    """As in `docs/parameters.md`, except that the depth has no limit by default."""
+
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_samples_leaf: int | None = None
+    gamma: float | None = None
+    monotone_constraints: Any = None
+    interaction_constraints: Any = None
+    missing: float | None = None
+    categorical_features: Any = None
+    on_unknown: str | None = None
+    n_jobs: int | None = None
+
+
+class _Tree(_TreeParams, Fitted):
+    _choose_task: ChooseTask
+    _objective: Any
+
+    if not TYPE_CHECKING:
+
+        @wraps(_TreeParams.__init__)  # keeps the explicit signature, which scikit-learn reads
+        def __init__(self, **params):
+            self._check_names(params)
+            super().__init__(**params)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        data = Dataset(X, y, sample_weight=sample_weight)
+        params = self._given(y) | _ONE_PLAIN_TREE | {"max_depth": self.max_depth or 0, "objective": self._objective}
+        model = fit(data, self._choose_task, params)
+        model._notes = node_statistics(model, data, self.n_jobs)
+        self.model_ = model
+        return self
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """The tree, a node to a line, with each node's training rows, impurity and prediction."""
+        return "\n".join(lines(self._fitted(), max_depth))
+
+    @classmethod
+    def _can_hold(cls, model: Model) -> bool:
+        return "impurity" in model._notes and (model.classes is None) == (cls._objective is None)
+
+
+class CARTRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
+    """A regression tree. Its impurity is the variance, averaged over outputs."""
+
+    _choose_task, _objective = staticmethod(Task.regression), None
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return self._scores(X, None)
+
+
+class CARTClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
+    """A classification tree, grown by Gini impurity."""
+
+    _choose_task, _objective = staticmethod(Task.classification), Gini()
+
+    @property
+    def classes_(self) -> Any:
+        return self._fitted().classes
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        shares = self.predict_proba(X)
+        return np.take(self.classes_, shares.argmax(axis=1))  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The share of each class in each row's leaf."""
+        return self._scores(X, None)
+
+
+# Pickles name the classes, so they name them by their public paths.
+CARTRegressor.__module__ = CARTClassifier.__module__ = "hedgerow"

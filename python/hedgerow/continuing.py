@@ -1,0 +1,77 @@
+"""Going on from an earlier model: what it settles, and what must agree with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import trace
+from .loading import load
+from .model import Model
+from .objectives import OBJECTIVES
+from .params import OF_OBJECTIVES
+from .task import Task, resolve
+
+# Our names for other libraries' objectives, where they differ.
+_OURS = {
+    **dict.fromkeys(("reg:squarederror", "reg:linear", "regression"), "squared_error"),
+    **dict.fromkeys(("binary:logistic", "reg:logistic", "binary", "cross_entropy"), "logistic"),
+    **dict.fromkeys(("multi:softprob", "multi:softmax", "multiclass"), "softmax"),
+    **dict.fromkeys(("reg:absoluteerror", "regression_l1"), "absolute_error"),
+    **dict.fromkeys(("rank:ndcg", "lambdarank"), "ndcg"),
+    "reg:squaredlogerror": "squared_log_error",
+    "reg:pseudohubererror": "huber",
+    "reg:quantileerror": "quantile",
+    "reg:expectileerror": "expectile",
+    "reg:gamma": "gamma",
+    "reg:tweedie": "tweedie",
+    "count:poisson": "poisson",
+    "binary:logitraw": "logistic_raw",
+    "binary:hinge": "hinge",
+    "survival:cox": "cox",
+    "survival:aft": "aft",
+    "rank:map": "map",
+    "rank:pairwise": "pairwise",
+}
+# LightGBM's objectives of these names have settings that are not read from its files.
+_UNSETTLED = ("huber", "quantile", "tweedie")
+_IN_SCHEMA = ("missing", "on_unknown", "categorical_features")
+
+
+def as_model(source: Any) -> Model:
+    """From a Model, a fitted estimator, a path or bytes."""
+    if hasattr(source, "get_params"):
+        return source._fitted()  # type: ignore[no-any-return]
+    return source if isinstance(source, Model) else load(source)
+
+
+def own_objective(model: Model) -> str | None:
+    """The name that trains with a model's objective, if there is one."""
+    name = _OURS.get(model.objective, model.objective)
+    is_unsettled = name in _UNSETTLED and not OF_OBJECTIVES.intersection(model.params)
+    return name if name in OBJECTIVES and not is_unsettled else None
+
+
+def inherit(model: Model, given: Mapping[str, Any]) -> tuple[dict[str, Any], Task]:
+    """Checked parameters with the model's objective and input contract, and the task."""
+    if model._core.is_averaged():
+        raise ValueError("a LightGBM random forest averages its trees, so it cannot be trained further")
+    before = model.params | {"missing": model.schema.missing, "on_unknown": model.schema.on_unknown}
+    for name in _IN_SCHEMA:
+        if given.get(name, before.get(name)) != before.get(name):
+            raise ValueError(f"{name} is {given[name]!r}, but the model has {before.get(name)!r}")
+    kept = [*_IN_SCHEMA]
+    if given.get("objective", name := own_objective(model)) is None:
+        raise ValueError(f"the model's objective, {model.objective!r}, must be passed as objective=")
+    if given.get("objective", name) == name:
+        kept, before["objective"] = [*kept, "objective", *OF_OBJECTIVES], name
+    params = {n: before[n] for n in kept if before.get(n) is not None} | dict(given)
+    objective, outputs = resolve(params, "squared_error"), model._core.outputs()
+    width = 1 if model.classes is not None else max(1, outputs // objective.outputs)
+    task = Task(objective, model.classes, width)
+    margins = np.linspace(0.3, 1.3, outputs).tolist()
+    links = model._core.link(), trace.of_margin(objective.link)
+    is_alike = np.allclose(*(link.apply(margins) for link in links)) or model.objective == "multi:softmax"
+    if task.outputs != outputs or not is_alike:
+        raise ValueError(f"{objective!r} does not have the outputs and the link of {model}")
+    return params, task

@@ -1,0 +1,39 @@
+"""Reading `qid`: an array, or the name of a column."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import Coded, Numbers, Times
+from .encoding import naming
+from .labels import Vector
+from .sparse import Scattered
+from .tables import Table
+
+
+def read_queries(
+    qid: Any, table: Table, weights: NDArray[np.float64] | None, kept: NDArray[np.uint32] | None
+) -> NDArray[np.uint32]:
+    """Each kept row's query, numbered in the order in which they first appear."""
+    vector = Vector.read("qid", _named(qid, table) if isinstance(qid, str) else qid, table.rows).keep(kept)
+    vector.require_present()
+    values = vector.values
+    codes = values if values.dtype.kind in "biufMm" else Coded.of(values.tolist()).codes
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    if weights is not None:
+        is_even = weights == weights[firsts][places]
+        Vector("sample_weight", weights, kept).require(is_even, "the rows of a query must share one weight")
+    return np.argsort(np.argsort(firsts)).astype(np.uint32)[places]
+
+
+def _named(name: str, table: Table) -> NDArray[Any]:
+    if name not in (names := table.names or []):
+        raise ValueError(f"qid is {name!r}, but X has no column of that name")
+    with naming(table, position := names.index(name)):
+        raw = table.column(position)
+    if isinstance(raw, Times):
+        return raw.seconds
+    raw = raw.dense() if isinstance(raw, Scattered) else raw
+    coded = raw.coded if isinstance(raw, Numbers) else raw
+    return np.fromiter([*coded.levels, None], object)[coded.codes]
