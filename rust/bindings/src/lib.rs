@@ -5,6 +5,7 @@
 mod call;
 mod cell;
 mod data;
+mod explain;
 mod model;
 mod row;
 mod table;
@@ -22,6 +23,7 @@ mod _core {
     use super::{
         cell::plain_time,
         data::{Bins, Targets},
+        explain::{Explainer, nodes},
         instruction_set,
         model::{Foreign, Model, Program, load},
         row::RowScorer,

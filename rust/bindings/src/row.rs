@@ -45,10 +45,7 @@ impl RowScorer {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, model) = (this.py(), this.get().model.get());
         let (reader, mut values) = (this.get().reader(py)?, Row::new());
-        let Some(offsets) = reader
-            .read(row, Naming::ByPosition, &mut values)
-            .and_then(|()| reader.offsets(row, offset))
-        else {
+        let Some(offsets) = reader.read_with_offsets(row, offset, &mut values) else {
             return this.call_method1("_predict_any_row", (row, offset, output, rounds));
         };
         let scorer = model.scorer(rounds)?;
@@ -60,6 +57,17 @@ impl RowScorer {
             [score] => score.into_bound_py_any(py),
             scores => Ok(PyArray1::from_slice(py, scores).into_any()),
         }
+    }
+
+    /// The values of one row followed by its offsets, if they are plain.
+    fn _read_row<'py>(
+        &self,
+        row: &Bound<'py, PyAny>,
+        offset: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Option<Bound<'py, PyArray1<f64>>>> {
+        let mut values = Row::new();
+        let offsets = self.reader(row.py())?.read_with_offsets(row, offset, &mut values);
+        Ok(offsets.map(|offsets| PyArray1::from_iter(row.py(), values.into_iter().chain(offsets))))
     }
 
     /// The values of some rows, if all of them are plain.
@@ -109,6 +117,18 @@ impl Reader {
             offset_count: if schema.requires_offset { model.outputs() } else { 0 },
             offset_key: offset_key.map(|key| PyString::intern(py, key).into_any().unbind()),
         })
+    }
+
+    /// Appends a single row's values and returns its offsets; `None` if they are not plain.
+    #[inline]
+    fn read_with_offsets(
+        &self,
+        row: &Bound<PyAny>,
+        offset: Option<&Bound<PyAny>>,
+        values: &mut Row,
+    ) -> Option<SmallVec<[f64; 1]>> {
+        self.read(row, Naming::ByPosition, values)?;
+        self.offsets(row, offset)
     }
 
     /// Appends a row's values; `None` if it is not plain.

@@ -1,0 +1,340 @@
+//! Explaining scores: exact Shapley values, partial dependence, and the trees as a table.
+//!
+//! `tour` lays each tree out as `branch`es, where the method is described, and `quadrature` gives
+//! the points to integrate at. `tile` runs them with many rows in a vector and `row` with many
+//! points; both do the same float64 operations in the same order, so they give the same bits.
+//! `background` has the interventional form, and `sheet` holds the results.
+
+mod background;
+mod branch;
+mod keys;
+mod nodes;
+mod quadrature;
+mod row;
+mod sheet;
+mod tile;
+mod tour;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use background::{Columns, Comparison};
+use branch::{ROOT, edges_from};
+use bytemuck::Zeroable;
+use keys::{Coding, read_rows};
+use ndarray::ArrayView2;
+pub use nodes::{NodeRecord, SplitRecord};
+use quadrature::{POINTS, Points};
+use row::Row;
+pub use sheet::Explanation;
+use sheet::Sheet;
+use tile::{Lanes, Pairs, Tile};
+use tour::Tour;
+
+use crate::error::ensure;
+use crate::kernels::memory::{collect, extend, zeroed, zeroed_matrix};
+use crate::{Matrix, Model, Result, Schema, Threads, Tree};
+
+/// The rows of a tile, and of one for a few rows' interactions.
+const WIDE: usize = 32;
+const NARROW: usize = 8;
+/// Up to this many rows, a tile would be too empty to beat taking them one by one.
+const MOST_SINGLE_ROWS: usize = 6;
+/// The most rows that are grouped together for the interventional form.
+const MOST_COMPARED: usize = 8192;
+/// Differences and sums of greater leaves could overflow.
+const GREATEST_LEAF: f64 = 1e280;
+
+/// Which values to find.
+#[derive(Clone, Copy)]
+pub enum Method<'a> {
+    /// Path-dependent values: an unknown feature goes both ways, in proportion to the covers.
+    Paths,
+    /// Those, and the interaction of each pair of features.
+    Interactions,
+    /// Interventional values: an unknown feature takes its values from these rows.
+    Background(&'a Matrix<'a>),
+}
+
+/// A model laid out for explaining.
+pub struct Explainer {
+    schema: Arc<Schema>,
+    intercepts: Vec<f64>,
+    coding: Coding,
+    tours: Vec<Tour>,
+    /// For each output: the trees that add to it, and which of their leaves' values.
+    terms: Vec<Vec<[u32; 2]>>,
+    /// By the number of points.
+    rules: BTreeMap<usize, Vec<Points>>,
+    /// Each output's margin when no feature is known.
+    means: Vec<f64>,
+    /// A tree whose covers are all zero.
+    uncovered: Option<usize>,
+    depth: usize,
+    most_edges: usize,
+    /// Branches times points, over all outputs.
+    size: usize,
+}
+
+impl Explainer {
+    /// Lays a model's trees out.
+    pub fn new(model: &Model) -> Result<Self> {
+        ensure!(!model.schema.columns.is_empty(), "a model without features cannot be explained");
+        let (coding, forks) = Coding::new(&model.trees, &model.schema);
+        let is_uncovered = |tree: &Tree| tree.nodes()[1..].iter().all(|node| node.cover == 0.0);
+        let mut explainer = Self {
+            schema: Arc::clone(&model.schema),
+            intercepts: model.intercepts.clone(),
+            coding,
+            tours: collect(model.trees.len(), [])?,
+            terms: vec![Vec::new(); model.outputs()],
+            rules: BTreeMap::new(),
+            means: Vec::new(),
+            uncovered: model.trees.iter().position(|tree| tree.depth() > 0 && is_uncovered(tree)),
+            depth: 0,
+            most_edges: 0,
+            size: 0,
+        };
+        let mut forks = forks.as_slice();
+        for tree in &model.trees {
+            explainer.push(tree, Tour::new(tree, forks, &explainer.coding)?)?;
+            forks = &forks[tree.nodes().len()..];
+        }
+        let room = &mut zeroed(explainer.most_edges)?;
+        let mean = |output| explainer.mean(output, |_| None, room);
+        explainer.means = (0..model.outputs()).map(mean).collect();
+        Ok(explainer)
+    }
+
+    fn push(&mut self, tree: &Tree, tour: Tour) -> Result<()> {
+        let (number, count) = (self.tours.len(), points_for(&tour));
+        let mut leaves = tree.nodes().iter().flat_map(crate::model::Node::values);
+        let huge = leaves.find(|value| value.abs() > GREATEST_LEAF);
+        ensure!(
+            huge.is_none(),
+            "tree {number} has a leaf above {GREATEST_LEAF:e}, too great to explain"
+        );
+        for (column, terms) in (0..tree.width()).zip(&mut self.terms[tree.output()..]) {
+            extend(terms, &[[number as u32, column as u32]])?;
+        }
+        self.rules.entry(count).or_insert_with(|| quadrature::rule(count));
+        self.depth = self.depth.max(tour.depth);
+        self.most_edges = self.most_edges.max(tour.edges());
+        self.size = self.size.saturating_add(tour.branches.len() * count * tree.width());
+        self.tours.push(tour);
+        Ok(())
+    }
+
+    /// A rough estimate of the nanoseconds that explaining so many rows takes.
+    pub fn work(&self, rows: usize, method: Method) -> usize {
+        let rows = match method {
+            Method::Paths => rows,
+            Method::Interactions => 4 * rows.next_multiple_of(NARROW),
+            Method::Background(background) => 4 * (rows + background.rows()),
+        };
+        rows.saturating_mul(self.size / 2 + self.coding.features)
+    }
+
+    /// Explains each row's margins. `offsets` has a column for each output.
+    pub fn explain(
+        &self,
+        matrix: &Matrix,
+        offsets: Option<ArrayView2<f64>>,
+        method: Method,
+        threads: &Threads,
+    ) -> Result<Explanation> {
+        let (rows, outputs) = (matrix.rows(), self.intercepts.len());
+        let found = offsets.as_ref().map(ArrayView2::dim);
+        let needed = self.schema.requires_offset.then_some((rows, outputs));
+        ensure!(found == needed, "the offsets must have shape {needed:?}, got {found:?}");
+        let has_pairs = matches!(method, Method::Interactions);
+        let shape = [rows, self.coding.features, outputs];
+        let mut explanation = Explanation::blank(self.read(matrix)?, shape, has_pairs)?;
+        let (all, work) = (&mut explanation, self.work(rows, method));
+        match method {
+            Method::Background(background) => self.compare(all, background, work, threads),
+            Method::Paths if rows <= MOST_SINGLE_ROWS => self.run_rows(all, work, threads),
+            Method::Interactions if rows <= 2 * NARROW => {
+                self.run_tiles::<NARROW>(all, work, threads)
+            }
+            _ => self.run_tiles::<WIDE>(all, work, threads),
+        }?;
+        let offsets = offsets.iter().flatten();
+        explanation.base_values.iter_mut().zip(offsets).for_each(|(base, offset)| *base += offset);
+        Ok(explanation)
+    }
+
+    /// The mean margins when just some features are known: for each row of `grid`, their values.
+    pub fn dependence(
+        &self,
+        features: &[usize],
+        grid: ArrayView2<f64>,
+        threads: &Threads,
+    ) -> Result<Vec<f64>> {
+        self.check_covers()?;
+        let Coding { used, features: width, .. } = &self.coding;
+        let fits = grid.ncols() == features.len() && features.iter().all(|feature| feature < width);
+        ensure!(fits, "the grid must have a column for each of the features {features:?}");
+        let is_known = collect(used.len(), used.iter().map(|feature| features.contains(feature)))?;
+        let mut margins = zeroed_matrix(grid.nrows(), self.intercepts.len())?;
+        let points = margins.chunks_mut(self.intercepts.len()).zip(grid.outer_iter());
+        let start =
+            || Ok((zeroed(*width)?, zeroed(self.coding.inputs())?, zeroed(self.most_edges)?));
+        let work = self.work(grid.nrows(), Method::Paths);
+        threads.fold(work, points, start, |(row, keys, room), (margins, point)| {
+            features.iter().zip(point).for_each(|(&feature, &value)| row[feature] = value);
+            self.coding.encode_row(row, keys);
+            let key =
+                |b: &branch::Branch| is_known[b.feature as usize].then(|| keys[b.input as usize]);
+            (0..).zip(margins).for_each(|(output, margin)| *margin = self.mean(output, key, room));
+            Ok(())
+        })?;
+        Ok(margins)
+    }
+
+    /// An output's mean margin, given the key that each branch reads if its feature is known.
+    fn mean(
+        &self,
+        output: usize,
+        key: impl Fn(&branch::Branch) -> Option<i8>,
+        means: &mut [f64],
+    ) -> f64 {
+        self.trees_of(output).fold(self.intercepts[output], |sum, (tour, values)| {
+            means[..values.len()].copy_from_slice(values);
+            for (place, branch) in tour.branches.iter().enumerate() {
+                let [rare, common] = edges_from(place).map(|edge| means[edge]);
+                let part = key(branch).map_or(branch.share, |key| branch.goes_rare(key).into());
+                means[branch.above.entry as usize] = part * rare + (1.0 - part) * common;
+            }
+            sum + means[ROOT]
+        })
+    }
+
+    fn run_rows(&self, all: &mut Explanation, work: usize, threads: &Threads) -> Result<()> {
+        self.check_covers()?;
+        let used = &self.coding.used;
+        let start = || Ok((Row::new(self.coding.inputs(), self.most_edges)?, zeroed(used.len())?));
+        threads.fold(work, all.sheets(1), start, |(row, credits), mut sheet| {
+            self.coding.encode_row(sheet.data, &mut row.keys);
+            for (output, &mean) in self.means.iter().enumerate() {
+                credits.fill(0.0);
+                for (tour, values, points) in self.passes(output) {
+                    threads.check()?;
+                    row.add(tour, values, points, credits);
+                }
+                sheet.write(output, mean, used, |feature, _| credits[feature]);
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    fn run_tiles<const ROWS: usize>(
+        &self,
+        all: &mut Explanation,
+        work: usize,
+        threads: &Threads,
+    ) -> Result<()> {
+        self.check_covers()?;
+        let (used, has_pairs) = (self.coding.used.len(), all.interactions.is_some());
+        let points = self.rules.keys().last().map_or(0, |&count| count.min(POINTS));
+        let start = || {
+            let pairs = has_pairs.then(|| Pairs::new(used, self.depth)).transpose()?;
+            Ok((Tile::<ROWS>::new(self.coding.inputs(), self.depth, points)?, zeroed(used)?, pairs))
+        };
+        threads.fold(work, all.sheets(ROWS), start, |(tile, credits, pairs), sheet| {
+            self.fill_sheet(sheet, tile, credits, pairs.as_mut(), threads)
+        })?;
+        Ok(())
+    }
+
+    fn fill_sheet<const ROWS: usize>(
+        &self,
+        mut sheet: Sheet,
+        tile: &mut Tile<ROWS>,
+        credits: &mut [Lanes<ROWS>],
+        mut pairs: Option<&mut Pairs<ROWS>>,
+        threads: &Threads,
+    ) -> Result<()> {
+        let used = &self.coding.used;
+        self.coding.encode_columns(sheet.data, tile.keys.as_flattened_mut(), ROWS)?;
+        for (output, &mean) in self.means.iter().enumerate() {
+            for pass @ (tour, values, points) in self.passes(output) {
+                threads.check()?;
+                match &mut pairs {
+                    Some(pairs) => tile.add_with_pairs(pass, credits, pairs),
+                    None => tile.add(tour, values, points, credits),
+                }
+            }
+            sheet.write(output, mean, used, |feature, row| credits[feature].0[row]);
+            credits.fill(Lanes::zeroed());
+            if let Some(Pairs { sums, .. }) = &mut pairs {
+                sheet.write_pairs(output, used, |a, b, row| sums[tile::pair(a, b)].0[row]);
+                sums.fill(Lanes::zeroed());
+            }
+        }
+        Ok(())
+    }
+
+    fn compare(
+        &self,
+        all: &mut Explanation,
+        background: &Matrix,
+        work: usize,
+        threads: &Threads,
+    ) -> Result<()> {
+        let count = background.rows();
+        ensure!((1..1 << 32).contains(&count), "background must have 1 to 2³² rows, got {count}");
+        let background = Columns::new(&self.coding, &self.read(background)?)?;
+        // The more rows there are in a task, the more of them share a pattern.
+        let (used, rows) = (&self.coding.used, all.rows());
+        let tasks = rows.div_ceil(MOST_COMPARED).next_multiple_of(threads.limit()).max(1);
+        threads.map(work, all.sheets(rows.div_ceil(tasks).max(1)), |mut sheet| {
+            let own = Columns::new(&self.coding, sheet.data)?;
+            let mut comparison = Comparison::new(&own, &background, used.len(), self.depth)?;
+            for (output, mut mean) in self.intercepts.iter().copied().enumerate() {
+                let mut credits = zeroed_matrix(used.len(), own.rows)?;
+                for (tour, values) in self.trees_of(output) {
+                    threads.check()?;
+                    mean += comparison.add(tour, values, &mut credits)?;
+                }
+                sheet.write(output, mean, used, |feature, row| credits[feature * own.rows + row]);
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// The trees that add to an output, with the value of the leaf on each edge.
+    fn trees_of(&self, output: usize) -> impl Iterator<Item = (&Tour, &[f64])> {
+        self.terms[output].iter().map(|&[tree, column]| {
+            let tour = &self.tours[tree as usize];
+            (tour, tour.values(column as usize))
+        })
+    }
+
+    fn passes(&self, output: usize) -> impl Iterator<Item = (&Tour, &[f64], &Points)> {
+        self.trees_of(output).flat_map(|(tour, values)| {
+            self.rules[&points_for(tour)].iter().map(move |points| (tour, values, points))
+        })
+    }
+
+    fn read(&self, matrix: &Matrix) -> Result<Vec<f64>> {
+        let is_ours = std::ptr::eq(matrix.schema, &*self.schema) || *matrix.schema == *self.schema;
+        ensure!(is_ours, "a table must be read under the model's own schema");
+        read_rows(matrix)
+    }
+
+    fn check_covers(&self) -> Result<()> {
+        self.uncovered.map_or(Ok(()), |tree| {
+            Err(crate::Error::Invalid(format!(
+                "tree {tree} has no covers, so it does not say how the training rows divided; \
+                 such a model can only be explained with background="
+            )))
+        })
+    }
+}
+
+fn points_for(tour: &Tour) -> usize {
+    tour.most_features.div_ceil(2)
+}
