@@ -10,7 +10,8 @@
 
 use super::branch::{Branch, ROOT, edges_from};
 use super::keys::Coding;
-use super::tour::{Move, Path, Step, Tour};
+use super::path::Path;
+use super::tour::{Move, Step, Tour};
 use crate::Result;
 use crate::kernels::memory::{grow_to, zeroed, zeroed_matrix};
 use crate::kernels::vectorized;

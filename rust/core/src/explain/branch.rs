@@ -4,7 +4,7 @@
 //! unknown one sends it both ways, in proportion to the covers. A feature's Shapley value is the
 //! integral over t of the slope of the expected margin in that feature's probability. The slope is
 //! a polynomial, so half as many points as a path has features give the integral exactly
-//! (quadrature TreeSHAP, arXiv 2605.04497).
+//! (quadrature tree SHAP, arXiv 2605.04497).
 //!
 //! At each point, a branch sends a part `share + pull · known(t)` of what reaches it to its rarer
 //! child, and the rest to the other. So one pass down finds the *flow* into each node, and one pass

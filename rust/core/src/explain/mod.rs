@@ -3,45 +3,43 @@
 //! `tour` lays each tree out as `branch`es, where the method is described, and `quadrature` gives
 //! the points to integrate at. `tile` runs them with many rows in a vector and `row` with many
 //! points; both do the same float64 operations in the same order, so they give the same bits.
-//! `background` has the interventional form, and `sheet` holds the results.
+//! `pairs` adds interactions to a tile, and `background` has the interventional form. `tasks` shares
+//! the rows out, and each task writes a `sheet` of the results.
 
 mod background;
 mod branch;
 mod keys;
+mod means;
 mod nodes;
+mod pairs;
+mod path;
 mod quadrature;
 mod row;
 mod sheet;
+mod tasks;
 mod tile;
 mod tour;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use background::{Columns, Comparison};
-use branch::{ROOT, edges_from};
-use bytemuck::Zeroable;
 use keys::{Coding, read_rows};
 use ndarray::ArrayView2;
 pub use nodes::{NodeRecord, SplitRecord};
-use quadrature::{POINTS, Points};
-use row::Row;
+use quadrature::Points;
 pub use sheet::Explanation;
-use sheet::Sheet;
-use tile::{Lanes, Pairs, Tile};
 use tour::Tour;
 
 use crate::error::ensure;
-use crate::kernels::memory::{collect, extend, zeroed, zeroed_matrix};
-use crate::{Matrix, Model, Result, Schema, Threads, Tree};
+use crate::kernels::memory::{collect, extend, zeroed};
+use crate::model::Node;
+use crate::{Error, Matrix, Model, Result, Schema, Threads, Tree};
 
 /// The rows of a tile, and of one for a few rows' interactions.
 const WIDE: usize = 32;
 const NARROW: usize = 8;
 /// Up to this many rows, a tile would be too empty to beat taking them one by one.
 const MOST_SINGLE_ROWS: usize = 6;
-/// The most rows that are grouped together for the interventional form.
-const MOST_COMPARED: usize = 8192;
 /// Differences and sums of greater leaves could overflow.
 const GREATEST_LEAF: f64 = 1e280;
 
@@ -108,7 +106,7 @@ impl Explainer {
 
     fn push(&mut self, tree: &Tree, tour: Tour) -> Result<()> {
         let (number, count) = (self.tours.len(), points_for(&tour));
-        let mut leaves = tree.nodes().iter().flat_map(crate::model::Node::values);
+        let mut leaves = tree.nodes().iter().flat_map(Node::values);
         let huge = leaves.find(|value| value.abs() > GREATEST_LEAF);
         ensure!(
             huge.is_none(),
@@ -164,147 +162,6 @@ impl Explainer {
         Ok(explanation)
     }
 
-    /// The mean margins when just some features are known: for each row of `grid`, their values.
-    pub fn dependence(
-        &self,
-        features: &[usize],
-        grid: ArrayView2<f64>,
-        threads: &Threads,
-    ) -> Result<Vec<f64>> {
-        self.check_covers()?;
-        let Coding { used, features: width, .. } = &self.coding;
-        let fits = grid.ncols() == features.len() && features.iter().all(|feature| feature < width);
-        ensure!(fits, "the grid must have a column for each of the features {features:?}");
-        let is_known = collect(used.len(), used.iter().map(|feature| features.contains(feature)))?;
-        let mut margins = zeroed_matrix(grid.nrows(), self.intercepts.len())?;
-        let points = margins.chunks_mut(self.intercepts.len()).zip(grid.outer_iter());
-        let start =
-            || Ok((zeroed(*width)?, zeroed(self.coding.inputs())?, zeroed(self.most_edges)?));
-        let work = self.work(grid.nrows(), Method::Paths);
-        threads.fold(work, points, start, |(row, keys, room), (margins, point)| {
-            features.iter().zip(point).for_each(|(&feature, &value)| row[feature] = value);
-            self.coding.encode_row(row, keys);
-            let key =
-                |b: &branch::Branch| is_known[b.feature as usize].then(|| keys[b.input as usize]);
-            (0..).zip(margins).for_each(|(output, margin)| *margin = self.mean(output, key, room));
-            Ok(())
-        })?;
-        Ok(margins)
-    }
-
-    /// An output's mean margin, given the key that each branch reads if its feature is known.
-    fn mean(
-        &self,
-        output: usize,
-        key: impl Fn(&branch::Branch) -> Option<i8>,
-        means: &mut [f64],
-    ) -> f64 {
-        self.trees_of(output).fold(self.intercepts[output], |sum, (tour, values)| {
-            means[..values.len()].copy_from_slice(values);
-            for (place, branch) in tour.branches.iter().enumerate() {
-                let [rare, common] = edges_from(place).map(|edge| means[edge]);
-                let part = key(branch).map_or(branch.share, |key| branch.goes_rare(key).into());
-                means[branch.above.entry as usize] = part * rare + (1.0 - part) * common;
-            }
-            sum + means[ROOT]
-        })
-    }
-
-    fn run_rows(&self, all: &mut Explanation, work: usize, threads: &Threads) -> Result<()> {
-        self.check_covers()?;
-        let used = &self.coding.used;
-        let start = || Ok((Row::new(self.coding.inputs(), self.most_edges)?, zeroed(used.len())?));
-        threads.fold(work, all.sheets(1), start, |(row, credits), mut sheet| {
-            self.coding.encode_row(sheet.data, &mut row.keys);
-            for (output, &mean) in self.means.iter().enumerate() {
-                credits.fill(0.0);
-                for (tour, values, points) in self.passes(output) {
-                    threads.check()?;
-                    row.add(tour, values, points, credits);
-                }
-                sheet.write(output, mean, used, |feature, _| credits[feature]);
-            }
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    fn run_tiles<const ROWS: usize>(
-        &self,
-        all: &mut Explanation,
-        work: usize,
-        threads: &Threads,
-    ) -> Result<()> {
-        self.check_covers()?;
-        let (used, has_pairs) = (self.coding.used.len(), all.interactions.is_some());
-        let points = self.rules.keys().last().map_or(0, |&count| count.min(POINTS));
-        let start = || {
-            let pairs = has_pairs.then(|| Pairs::new(used, self.depth)).transpose()?;
-            Ok((Tile::<ROWS>::new(self.coding.inputs(), self.depth, points)?, zeroed(used)?, pairs))
-        };
-        threads.fold(work, all.sheets(ROWS), start, |(tile, credits, pairs), sheet| {
-            self.fill_sheet(sheet, tile, credits, pairs.as_mut(), threads)
-        })?;
-        Ok(())
-    }
-
-    fn fill_sheet<const ROWS: usize>(
-        &self,
-        mut sheet: Sheet,
-        tile: &mut Tile<ROWS>,
-        credits: &mut [Lanes<ROWS>],
-        mut pairs: Option<&mut Pairs<ROWS>>,
-        threads: &Threads,
-    ) -> Result<()> {
-        let used = &self.coding.used;
-        self.coding.encode_columns(sheet.data, tile.keys.as_flattened_mut(), ROWS)?;
-        for (output, &mean) in self.means.iter().enumerate() {
-            for pass @ (tour, values, points) in self.passes(output) {
-                threads.check()?;
-                match &mut pairs {
-                    Some(pairs) => tile.add_with_pairs(pass, credits, pairs),
-                    None => tile.add(tour, values, points, credits),
-                }
-            }
-            sheet.write(output, mean, used, |feature, row| credits[feature].0[row]);
-            credits.fill(Lanes::zeroed());
-            if let Some(Pairs { sums, .. }) = &mut pairs {
-                sheet.write_pairs(output, used, |a, b, row| sums[tile::pair(a, b)].0[row]);
-                sums.fill(Lanes::zeroed());
-            }
-        }
-        Ok(())
-    }
-
-    fn compare(
-        &self,
-        all: &mut Explanation,
-        background: &Matrix,
-        work: usize,
-        threads: &Threads,
-    ) -> Result<()> {
-        let count = background.rows();
-        ensure!((1..1 << 32).contains(&count), "background must have 1 to 2³² rows, got {count}");
-        let background = Columns::new(&self.coding, &self.read(background)?)?;
-        // The more rows there are in a task, the more of them share a pattern.
-        let (used, rows) = (&self.coding.used, all.rows());
-        let tasks = rows.div_ceil(MOST_COMPARED).next_multiple_of(threads.limit()).max(1);
-        threads.map(work, all.sheets(rows.div_ceil(tasks).max(1)), |mut sheet| {
-            let own = Columns::new(&self.coding, sheet.data)?;
-            let mut comparison = Comparison::new(&own, &background, used.len(), self.depth)?;
-            for (output, mut mean) in self.intercepts.iter().copied().enumerate() {
-                let mut credits = zeroed_matrix(used.len(), own.rows)?;
-                for (tour, values) in self.trees_of(output) {
-                    threads.check()?;
-                    mean += comparison.add(tour, values, &mut credits)?;
-                }
-                sheet.write(output, mean, used, |feature, row| credits[feature * own.rows + row]);
-            }
-            Ok(())
-        })?;
-        Ok(())
-    }
-
     /// The trees that add to an output, with the value of the leaf on each edge.
     fn trees_of(&self, output: usize) -> impl Iterator<Item = (&Tour, &[f64])> {
         self.terms[output].iter().map(|&[tree, column]| {
@@ -320,14 +177,15 @@ impl Explainer {
     }
 
     fn read(&self, matrix: &Matrix) -> Result<Vec<f64>> {
-        let is_ours = std::ptr::eq(matrix.schema, &*self.schema) || *matrix.schema == *self.schema;
+        let ours = &*self.schema;
+        let is_ours = std::ptr::eq(matrix.schema, ours) || matrix.schema == ours;
         ensure!(is_ours, "a table must be read under the model's own schema");
         read_rows(matrix)
     }
 
     fn check_covers(&self) -> Result<()> {
         self.uncovered.map_or(Ok(()), |tree| {
-            Err(crate::Error::Invalid(format!(
+            Err(Error::Invalid(format!(
                 "tree {tree} has no covers, so it does not say how the training rows divided; \
                  such a model can only be explained with background="
             )))

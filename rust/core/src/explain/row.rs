@@ -64,8 +64,8 @@ impl Row {
         let notes = &mut lanes::<LANES>(&mut self.notes).as_chunks_mut::<2>().0[..count];
         let pulls = &mut self.pulls[..count];
         (cells[ROOT], agrees[ROOT]) = ([1.0; _], -1);
-        for (place, branch) in tour.branches.iter().enumerate().rev() {
-            let [rare, common] = edges_from(place);
+        for place in (0..count).rev() {
+            let (branch, [rare, common]) = (&tour.branches[place], edges_from(place));
             let earlier = agrees[branch.above.earlier as usize];
             let agreement = branch.agreement(keys[branch.input as usize], earlier);
             let pull = branch.pull(agreement[0], earlier);

@@ -1,16 +1,14 @@
-//! Shapley values and interactions of a tile of rows, with a row in each lane.
+//! Shapley values of a tile of rows, with a row in each lane.
 //!
 //! It goes depth first, so that all it keeps is one path's, which fits the first cache.
-
-use std::array::from_fn;
 
 use bytemuck::Zeroable;
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::branch::{Branch, ROOT, edges_from, masked};
+use super::branch::{Branch, ROOT, edges_from};
 use super::quadrature::{POINTS, Points};
-use super::tour::{Move, Path, Step, Tour};
+use super::tour::{Move, Step, Tour};
 use crate::Result;
 use crate::kernels::memory::{zeroed, zeroed_matrix};
 use crate::kernels::vectorized;
@@ -50,7 +48,7 @@ impl<const ROWS: usize> Tile<ROWS> {
 
     /// Adds one pass through a tree to each used feature's credits.
     pub fn add(&mut self, tour: &Tour, values: &[f64], at: &Points, credits: &mut [Lanes<ROWS>]) {
-        self.cells[..at.len].fill(Lanes([1.0; _]));
+        self.start(at);
         vectorized!(simd => for step in &tour.steps {
             let (branch, leaves) = visit(tour, values, step);
             if step.kind != Move::Up {
@@ -65,31 +63,14 @@ impl<const ROWS: usize> Tile<ROWS> {
         });
     }
 
-    /// [`Self::add`], which also adds to each pair's interactions.
-    pub fn add_with_pairs(
-        &mut self,
-        (tour, values, at): (&Tour, &[f64], &Points),
-        credits: &mut [Lanes<ROWS>],
-        pairs: &mut Pairs<ROWS>,
-    ) {
+    /// Sends everything into the root.
+    pub fn start(&mut self, at: &Points) {
         self.cells[..at.len].fill(Lanes([1.0; _]));
-        vectorized!(simd => for step in &tour.steps {
-            let (branch, leaves) = visit(tour, values, step);
-            if step.kind != Move::Up {
-                self.arrive(simd, step, branch, at);
-                self.down(step, branch, leaves, at.len);
-                pairs.down(step, branch, at);
-            }
-            if step.kind != Move::Down {
-                pairs.up(self, step, branch, at);
-                self.up(step, branch, None, at.len, &mut credits[branch.feature as usize]);
-            }
-        });
     }
 
     /// Fills in a branch's frame, and who agrees with its edges.
     #[inline(always)]
-    fn arrive<S: Simd>(&mut self, simd: S, step: &Step, branch: &Branch, at: &Points) {
+    pub fn arrive<S: Simd>(&mut self, simd: S, step: &Step, branch: &Branch, at: &Points) {
         let (keys, branch) = (self.keys[branch.input as usize], *branch);
         let earlier = self.agrees[step.above.earlier as usize];
         let (mut rare, mut common) = ([0; ROWS], [0; ROWS]);
@@ -109,13 +90,13 @@ impl<const ROWS: usize> Tile<ROWS> {
 
     /// Splits the flow between the children. A leaf has no use for it, and gets its mean at once.
     #[inline(always)]
-    fn down(&mut self, step: &Step, branch: &Branch, leaves: [f64; 2], points: usize) {
+    pub fn down(&mut self, step: &Step, branch: &Branch, leaves: [f64; 2], points: usize) {
         let frame = &self.frames[step.level as usize];
         let [flows, rare, common] = around(&mut self.cells, step, points);
         if branch.is_leaf != [true; 2] {
             for (point, known) in frame.known.into_iter().enumerate().take(points) {
-                let children = (&mut rare[point], &mut common[point]);
-                split(&flows[point], &frame.pulls, [branch.share, known], children.0, children.1);
+                [rare[point], common[point]] =
+                    split(&flows[point], &frame.pulls, branch.share, known);
             }
         }
         for (side, means) in [rare, common].into_iter().enumerate() {
@@ -127,7 +108,7 @@ impl<const ROWS: usize> Tile<ROWS> {
 
     /// Credits a branch's feature, and puts its mean in the place of its flow.
     #[inline(always)]
-    fn up(
+    pub fn up(
         &mut self,
         step: &Step,
         branch: &Branch,
@@ -148,11 +129,33 @@ impl<const ROWS: usize> Tile<ROWS> {
         }
         add_products(credits, &frame.pulls, &sums);
     }
+
+    /// What [`Self::up`] is about to credit, point by point.
+    #[inline(always)]
+    pub fn terms(&mut self, step: &Step, terms: &mut [Lanes<ROWS>]) {
+        let frame = &self.frames[step.level as usize];
+        let [flows, rare, common] = around(&mut self.cells, step, terms.len());
+        for (point, terms) in terms.iter_mut().enumerate() {
+            let (flows, rare, common) = (&flows[point].0, &rare[point].0, &common[point].0);
+            let mut found = [0.0; ROWS];
+            for row in 0..ROWS {
+                let gap = rare[row] - common[row];
+                found[row] = flows[row] * frame.slopes[point] * gap * frame.pulls.0[row];
+            }
+            terms.0 = found;
+        }
+    }
+
+    /// −1 for each row that agrees with an edge of the path.
+    #[inline(always)]
+    pub fn agreement(&self, edge: usize) -> [i8; ROWS] {
+        self.agrees[edge]
+    }
 }
 
 /// A step's branch, and the values of its children if they are leaves.
 #[inline(always)]
-fn visit<'a>(tour: &'a Tour, values: &[f64], step: &Step) -> (&'a Branch, [f64; 2]) {
+pub fn visit<'a>(tour: &'a Tour, values: &[f64], step: &Step) -> (&'a Branch, [f64; 2]) {
     let [rare, common] = edges_from(step.branch as usize);
     (&tour.branches[step.branch as usize], [values[rare], values[common]])
 }
@@ -169,14 +172,15 @@ fn around<'a, T>(cells: &'a mut [T], step: &Step, points: usize) -> [&'a mut [T]
 fn split<const ROWS: usize>(
     flows: &Lanes<ROWS>,
     pulls: &Lanes<ROWS>,
-    [share, known]: [f64; 2],
-    rare: &mut Lanes<ROWS>,
-    common: &mut Lanes<ROWS>,
-) {
+    share: f64,
+    known: f64,
+) -> [Lanes<ROWS>; 2] {
+    let [mut rare, mut common] = [Lanes([0.0; _]); 2];
     for row in 0..ROWS {
         rare.0[row] = flows.0[row] * (known * pulls.0[row] + share);
         common.0[row] = flows.0[row] - rare.0[row];
     }
+    [rare, common]
 }
 
 #[inline(always)]
@@ -200,83 +204,4 @@ fn add_products<const ROWS: usize>(sums: &mut Lanes<ROWS>, a: &Lanes<ROWS>, b: &
     for row in 0..ROWS {
         sums.0[row] += a.0[row] * b.0[row];
     }
-}
-
-/// The interactions of a tile's rows.
-///
-/// That of two features is the integral of the margin's slope in both. So it takes each term of a
-/// branch's credit, times the *rate* at which its flow grows with another feature's probability.
-pub struct Pairs<const ROWS: usize> {
-    /// For each pair of used features.
-    pub sums: Vec<Lanes<ROWS>>,
-    path: Path,
-    /// For each edge and point, the rate for the rows that agree with it.
-    rates: Vec<[f64; POINTS]>,
-    terms: [Lanes<ROWS>; POINTS],
-}
-
-/// The place of two different features among all pairs.
-#[inline(always)]
-pub fn pair(a: usize, b: usize) -> usize {
-    a.max(b) * (a.max(b) - 1) / 2 + a.min(b)
-}
-
-impl<const ROWS: usize> Pairs<ROWS> {
-    pub fn new(features: usize, depth: usize) -> Result<Self> {
-        Ok(Self {
-            sums: zeroed(pair(features + 1, 0) - features)?,
-            path: Path::new(features)?,
-            rates: zeroed(2 * depth + 2)?,
-            terms: Zeroable::zeroed(),
-        })
-    }
-
-    #[inline(always)]
-    fn down(&mut self, step: &Step, branch: &Branch, at: &Points) {
-        self.path.down(step, branch);
-        for (side, reach) in branch.reaches().into_iter().enumerate() {
-            if !branch.is_leaf[side] {
-                self.rates[edges_from(step.level as usize)[side]] =
-                    from_fn(|point| (1.0 - reach) / ((1.0 - at.t[point]) * reach + at.t[point]));
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn up(&mut self, tile: &mut Tile<ROWS>, step: &Step, branch: &Branch, at: &Points) {
-        let (frame, terms) = (&tile.frames[step.level as usize], &mut self.terms[..at.len]);
-        let [flows, rare, common] = around(&mut tile.cells, step, at.len);
-        for (point, terms) in terms.iter_mut().enumerate() {
-            let (flows, rare, common) = (&flows[point].0, &rare[point].0, &common[point].0);
-            let mut found = [0.0; ROWS];
-            for row in 0..ROWS {
-                let gap = rare[row] - common[row];
-                found[row] = flows[row] * frame.slopes[point] * gap * frame.pulls.0[row];
-            }
-            terms.0 = found;
-        }
-        // For a row that does not agree, the rate is the same on every edge.
-        let otherwise = weighted_sum(terms, &at.t.map(|t| 1.0 / (t - 1.0)));
-        let own = branch.feature as usize;
-        for (feature, edge) in self.path.iter().filter(|&(feature, _)| feature != own) {
-            let (agreeing, agrees) = (weighted_sum(terms, &self.rates[edge]), tile.agrees[edge]);
-            let sums = &mut self.sums[pair(own, feature)].0;
-            for row in 0..ROWS {
-                sums[row] +=
-                    masked(agreeing[row], agrees[row]) + masked(otherwise[row], !agrees[row]);
-            }
-        }
-        self.path.up(step, branch);
-    }
-}
-
-#[inline(always)]
-fn weighted_sum<const ROWS: usize>(terms: &[Lanes<ROWS>], weights: &[f64]) -> [f64; ROWS] {
-    let mut sums = [0.0; ROWS];
-    for (terms, weight) in terms.iter().zip(weights) {
-        for (sum, term) in sums.iter_mut().zip(&terms.0) {
-            *sum += term * weight;
-        }
-    }
-    sums
 }

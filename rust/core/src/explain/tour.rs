@@ -96,7 +96,7 @@ impl Tour {
         while let Some(visit) = guide.waiting.pop() {
             match visit {
                 Visit::Enter { node, place, edge } => {
-                    entered.extend(guide.enter(node, place, edge))
+                    entered.extend(guide.enter(node, place, edge));
                 }
                 Visit::Leave { step, earlier } => {
                     guide.leave(entered.pop().expect("it has been entered"), step, earlier);
@@ -203,41 +203,4 @@ fn branch_counts(tree: &Tree) -> Result<Vec<usize>> {
 /// Of the children's covers, which a file may not have adding up to their parent's.
 fn share([rare, common]: [f64; 2]) -> f64 {
     if common == 0.0 { 0.5 } else { 1.0 / (1.0 + common / rare) }
-}
-
-/// The distinct features above a place on a tour, and the last edge on each.
-pub struct Path {
-    features: Vec<u32>,
-    /// By feature.
-    edges: Vec<u32>,
-}
-
-impl Path {
-    pub fn new(features: usize) -> Result<Self> {
-        Ok(Self { features: Vec::new(), edges: zeroed(features)? })
-    }
-
-    pub fn down(&mut self, step: &Step, branch: &Branch) {
-        self.take(step.entry_feature, step.above.entry as usize);
-        self.features.extend((step.above.earlier as usize == ROOT).then_some(branch.feature));
-    }
-
-    /// Goes along an edge from the last branch.
-    pub fn take(&mut self, feature: u32, edge: usize) {
-        self.edges[feature as usize] = edge as u32;
-    }
-
-    pub fn up(&mut self, step: &Step, branch: &Branch) {
-        self.take(branch.feature, step.above.earlier as usize);
-        self.features
-            .truncate(self.features.len() - usize::from(step.above.earlier as usize == ROOT));
-    }
-
-    /// Each feature and its edge.
-    #[inline(always)]
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (usize, usize)> + Clone {
-        self.features
-            .iter()
-            .map(|&feature| (feature as usize, self.edges[feature as usize] as usize))
-    }
 }
