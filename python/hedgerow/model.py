@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,11 @@ from numpy.typing import NDArray
 from . import _core
 from .checks import thread_limit
 from .inputs.rows import as_one_row, read_plainly
-from .inputs.schema import Schema
+from .inputs.schema import Name, Schema
+
+if TYPE_CHECKING:
+    from .explaining.dependence import PartialDependence
+    from .explaining.explanation import Explanation
 
 
 class Model(_core.RowScorer):
@@ -36,6 +40,7 @@ class Model(_core.RowScorer):
         self._classes = classes
         self._params = deepcopy(dict(params))
         self._history = _map_scores(float, history)
+        self._laid_out: _core.Explainer | None = None
 
     @property
     def schema(self) -> Schema:
@@ -95,15 +100,14 @@ class Model(_core.RowScorer):
         A model that was trained with an `offset` needs one, unless `X` has the column that held it.
         """
         n_jobs = thread_limit("n_jobs", n_jobs)
-        is_plain = offset is None and not self._schema.requires_offset
-        values = read_plainly(X, self._schema, self._read_rows) if is_plain else None
-        if values is None:
-            matrix, offsets = self._read_table(X, offset, has_offsets=output != "leaf")
-        else:
-            matrix, offsets = _core.Matrix(values, self._schema.core, None), None
+        matrix, offsets = self._read_table(X, offset, has_offsets=output != "leaf")
         return self._core.predict(matrix, offsets, output, rounds, n_jobs)
 
     def _read_table(self, X: Any, offset: Any, *, has_offsets: bool) -> tuple[_core.Matrix, Any]:
+        is_plain = offset is None and not self._schema.requires_offset
+        values = read_plainly(X, self._schema, self._read_rows) if is_plain else None
+        if values is not None:
+            return _core.Matrix(values, self._schema.core, None), None
         # Plain rows and arrays never need these, and they would double the time of the import.
         from .inputs import encoding, offsets, tables
 
@@ -114,9 +118,106 @@ class Model(_core.RowScorer):
 
     def _predict_any_row(self, row: Any, offset: Any, output: Any, rounds: Any) -> Any:
         """`predict_row`, for whatever the core does not read by itself."""
-        offset = offset if offset is None or isinstance(offset, str) else [offset]
-        score = self.predict(as_one_row(row), offset=offset, output=output, rounds=rounds)[0]
+        X, offset = as_one_row(row), _as_one_offset(offset)
+        score = self.predict(X, offset=offset, output=output, rounds=rounds)[0]
         return score if score.ndim else float(score)
+
+    def explain(
+        self,
+        X: Any,
+        *,
+        offset: Any = None,
+        interactions: bool = False,
+        background: Any = None,
+        n_jobs: int | None = None,
+    ) -> "Explanation":
+        """Exact SHAP values of each row's margin, and with `interactions` those of each pair.
+
+        A feature that is left out goes both ways at a split, in proportion to the covers. Given a
+        `background` table, it takes its values from those rows instead: the interventional form.
+        """
+        n_jobs = thread_limit("n_jobs", n_jobs)
+        table = self._read_table(X, offset, has_offsets=True)
+        return self._explain(*table, interactions, background, n_jobs, is_one_row=False)
+
+    def explain_row(
+        self, row: Any, *, offset: Any = None, interactions: bool = False, background: Any = None
+    ) -> "Explanation":
+        """Explains a row that `predict_row` takes. The result is `explain([row])[0]`."""
+        if (values := self._read_row(row, offset)) is None:
+            table = self._read_table(as_one_row(row), _as_one_offset(offset), has_offsets=True)
+        else:
+            width = len(self._schema.columns)
+            offsets = values[np.newaxis, width:] if len(values) > width else None
+            table = _core.Matrix(values[np.newaxis, :width], self._schema.core, None), offsets
+        return self._explain(*table, interactions, background, 1, is_one_row=True)
+
+    def _explain(
+        self,
+        matrix: _core.Matrix,
+        offsets: Any,
+        interactions: bool,
+        background: Any,
+        n_jobs: int | None,
+        *,
+        is_one_row: bool,
+    ) -> "Explanation":
+        from .explaining.explanation import shaped
+
+        if not isinstance(interactions, bool | np.bool_):
+            raise TypeError(f"interactions must be True or False, got {interactions!r}")
+        if interactions and background is not None:
+            raise ValueError("interactions cannot be found against a background; pass one of them")
+        others = None if background is None else self._read_background(background)
+        results = self._explainer().explain(matrix, offsets, interactions, others, n_jobs)
+        return shaped(results, self._schema, self._outputs(), is_one_row=is_one_row)
+
+    def _read_background(self, background: Any) -> _core.Matrix:
+        try:
+            return self._read_table(background, None, has_offsets=False)[0]
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"background must be a table like X: {error}") from None
+
+    def _explainer(self) -> _core.Explainer:
+        # Not a `cached_property`, which takes a lock in Python 3.11.
+        if self._laid_out is None:
+            self._laid_out = _core.Explainer(self._core)
+        return self._laid_out
+
+    def _outputs(self) -> tuple[Any, ...]:
+        """For each output: the class that it scores, its position among several, or else None."""
+        count = self._core.outputs()
+        if self._classes is not None:
+            return tuple(self._classes[-count:].tolist())
+        return tuple(range(count)) if count > 1 else (None,)
+
+    def importance(self, kind: str = "total_gain") -> dict[Name, float]:
+        """For each feature: the "count" of its splits, their mean "gain" or "cover", or their
+        "total_gain" or "total_cover".
+        """
+        from .explaining.trees import importance
+
+        return importance(self._core, self._schema, kind)
+
+    def partial_dependence(
+        self, features: Any, *, n_jobs: int | None = None
+    ) -> "PartialDependence":
+        """The mean margin as some features vary, with the others averaged by the trees' covers.
+
+        `features` is a name or position, a list of those, or a dict from those to the values to
+        try. By default these are the levels, or numbers between the model's thresholds.
+        """
+        from .explaining.dependence import partial_dependence
+
+        parts = self._core, self._explainer(), self._schema, self._outputs()
+        return partial_dependence(*parts, features, thread_limit("n_jobs", n_jobs))
+
+    def tree_table(self, tree: int | None = None) -> dict[str, NDArray[Any]]:
+        """The nodes of one tree or of all, as columns that `pandas.DataFrame` takes."""
+        from .explaining.trees import table
+
+        return table(self._core, self._schema, self._outputs(), tree)
 
     def slice(self, rounds: "_core.Rounds") -> "Model":
         """The model of the first so many rounds, or of those from `start` up to `stop`."""
@@ -176,6 +277,11 @@ def restore(core: _core.Model, metadata_json: str) -> Model:
         raise ValueError(
             f"not a valid hedgerow model: bad schema or metadata ({error!r})"
         ) from None
+
+
+def _as_one_offset(offset: Any) -> Any:
+    """One row's offset as that of a table."""
+    return offset if offset is None or isinstance(offset, str) else [offset]
 
 
 def _map_scores(convert: Callable[[Any], Any], history: Any) -> list[dict[str, list[Any]]]:
