@@ -9,13 +9,16 @@ from .model import Model
 
 if TYPE_CHECKING:
     from . import metrics, objectives
+    from . import plot as plot
     from .dataset import Dataset
     from .estimators import Classifier, Regressor
+    from .explaining.explanation import Explanation
     from .training import train
 
 __all__ = [
     "Classifier",
     "Dataset",
+    "Explanation",
     "Model",
     "Regressor",
     "__version__",
@@ -30,13 +33,15 @@ __all__ = [
 _HOMES = {
     "Classifier": "estimators",
     "Dataset": "dataset",
+    "Explanation": "explaining.explanation",
     "Regressor": "estimators",
     "train": "training",
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    # `plot` needs matplotlib, so `import *` leaves it out.
+    if name not in __all__ and name != "plot":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = import_module(f".{_HOMES.get(name, name)}", __name__)
     globals()[name] = getattr(module, name) if name in _HOMES else module

@@ -104,6 +104,29 @@ class Model:
     ) -> NDArray[Any]: ...
 
 @final
+class Explainer:
+    def __new__(cls, model: Model) -> Explainer: ...
+    def explain(
+        self,
+        matrix: Matrix,
+        offsets: NDArray[np.float64] | None,
+        has_interactions: bool,
+        background: Matrix | None,
+        n_jobs: int | None,
+    ) -> tuple[Any, ...]:
+        """Flat arrays of the data, the base values, the values, and the interactions or None."""
+    def dependence(
+        self, features: list[int], grid: NDArray[np.float64], n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        """The mean margins at each row of `grid`, flat."""
+
+def nodes(model: Model, tree: int | None) -> dict[str, NDArray[Any]]:
+    """Columns of nodes, with −1 or NaN for none.
+
+    "levels" and "value" count each node's entries in "all_levels" and "all_values".
+    """
+
+@final
 class Foreign:
     """Another library's trees."""
 
@@ -128,6 +151,7 @@ class RowScorer:
         self, row: Any, *, offset: Any = None, output: Output = "response", rounds: Rounds = None
     ) -> Any:
         """Scores one row: a dict, list, tuple or 1-D array. The result is `predict([row])[0]`."""
+    def _read_row(self, row: Any, offset: Any) -> NDArray[np.float64] | None: ...
     def _read_rows(self, rows: list[Any], are_matched: bool) -> NDArray[np.float64] | None: ...
 
 def plain_time(value: date | timedelta) -> tuple[Literal["instant", "datetime", "duration"], float]:

@@ -98,6 +98,12 @@ class _Estimator(Params, BaseEstimator):  # type: ignore[misc]
             raise AttributeError("feature_names_in_ needs training columns that are named by text")
         return np.array(names, dtype=object)
 
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of the total gain."""
+        gains: NDArray[np.float64] = np.array([*self._fitted().importance("total_gain").values()])
+        return gains / float(gains.sum() or 1)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 

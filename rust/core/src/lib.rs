@@ -2,11 +2,12 @@
 //!
 //! Data flows one way, and the modules follow it: `data` turns a table into bins, `gradient`
 //! turns margins into gradients, `split` finds a node's best split, `grow` makes a tree of them,
-//! `model` holds the trees, `import` reads other libraries' and `predict` scores rows with them. [`Trainer`] runs one round of
-//! that at a time.
+//! `model` holds the trees, `import` reads other libraries', `predict` scores rows with them and
+//! `explain` accounts for the scores. [`Trainer`] runs one round of training at a time.
 
 mod data;
 mod error;
+mod explain;
 mod gradient;
 mod grow;
 mod import;
@@ -24,6 +25,7 @@ mod validation;
 
 pub use data::{Array, Bins, Chunk, Compressed, Matrix, Table, Targets};
 pub use error::{Error, Result};
+pub use explain::{Explainer, Explanation, Method, NodeRecord, SplitRecord};
 pub use gradient::Program;
 pub use import::{Foreign, Loaded, load};
 pub use kernels::instruction_set;

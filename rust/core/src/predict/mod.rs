@@ -14,6 +14,7 @@ mod ranks;
 use std::ops::Range;
 
 pub use block::Block;
+pub use coders::Coders;
 pub use forest::Forest;
 use ndarray::ArrayView2;
 
