@@ -34,7 +34,7 @@ build: $(VENV)/has-build
 # Needs nightly Rust, cargo-fuzz and a C++ compiler. SEEDS are folders of more model files.
 fuzz:
 	mkdir -p target/corpus
-	cargo +nightly fuzz run --fuzz-dir rust/fuzz --features fuzzer load \
+	CARGO_PROFILE_RELEASE_LTO=false cargo +nightly fuzz run --fuzz-dir rust/fuzz --features fuzzer load \
 		target/corpus tests/foreign $(wildcard tests/released/*) $(SEEDS) -- -max_total_time=300 -timeout=5
 
 # Installs one of pyproject.toml's dependency groups.

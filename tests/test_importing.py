@@ -301,7 +301,10 @@ def test_lightgbm_knows_a_category_that_it_did_not_use(customers):
 
 
 def test_a_level_may_equal_the_marker(customers):
-    frame, y = customers[0].assign(zip=customers[0]["zip"].cat.rename_categories({1: -9})), customers[1]
+    frame, y = (
+        customers[0].assign(zip=customers[0]["zip"].cat.rename_categories({1: -9})),
+        customers[1],
+    )
     classifier, file = xgboost_file(frame, y, missing=-9)
     scores = hr.load(file, missing=-9).predict(frame)
     np.testing.assert_allclose(scores, classifier.predict_proba(frame)[:, 1], 1e-5)

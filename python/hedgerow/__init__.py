@@ -9,28 +9,31 @@ from .model import Model
 
 if TYPE_CHECKING:
     from . import callbacks, metrics, objectives
+    from . import plot as plot
     from .cart import CARTClassifier, CARTRegressor
     from .cross_validation import cv
     from .dataset import Dataset
     from .estimators import Classifier, Ranker, Regressor
+    from .explaining.explanation import Explanation
     from .training import refit, train
 
 __all__ = [
     "CARTClassifier",
     "CARTRegressor",
-    "Ranker",
-    "callbacks",
-    "cv",
-    "refit",
     "Classifier",
     "Dataset",
+    "Explanation",
     "Model",
+    "Ranker",
     "Regressor",
     "__version__",
+    "callbacks",
+    "cv",
     "instruction_set",
     "load",
     "metrics",
     "objectives",
+    "refit",
     "train",
 ]
 
@@ -38,18 +41,20 @@ __all__ = [
 _HOMES = {
     "CARTClassifier": "cart",
     "CARTRegressor": "cart",
-    "Ranker": "estimators",
-    "cv": "cross_validation",
-    "refit": "training",
     "Classifier": "estimators",
     "Dataset": "dataset",
+    "Explanation": "explaining.explanation",
+    "Ranker": "estimators",
     "Regressor": "estimators",
+    "cv": "cross_validation",
+    "refit": "training",
     "train": "training",
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    # `plot` needs matplotlib, so `import *` leaves it out.
+    if name not in __all__ and name != "plot":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = import_module(f".{_HOMES.get(name, name)}", __name__)
     globals()[name] = getattr(module, name) if name in _HOMES else module

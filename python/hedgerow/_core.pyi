@@ -33,7 +33,9 @@ class Matrix:
 class Bins:
     """Quantile bins, or with `max_bin=None` the sorted columns of the exact method."""
 
-    def __new__(cls, matrix: Matrix, max_bin: int | None, deep: bool, n_jobs: int | None) -> Bins: ...
+    def __new__(
+        cls, matrix: Matrix, max_bin: int | None, deep: bool, n_jobs: int | None
+    ) -> Bins: ...
     @staticmethod
     def empty(matrix: Matrix) -> Bins: ...
     def alike(self, matrix: Matrix, n_jobs: int | None) -> Bins:
@@ -97,17 +99,29 @@ class Trainer:
         params: str,
         tables: tuple[Matrix | None, Matrix | None],
     ) -> Trainer: ...
-    def continue_from(self, model: Model, weights: list[float], matrix: Matrix, n_jobs: int | None) -> None: ...
-    def watch(self, held: Matrix | Bins | list[int], targets: Targets, earlier: Matrix | None, n_jobs: int | None) -> None:
+    def continue_from(
+        self, model: Model, weights: list[float], matrix: Matrix, n_jobs: int | None
+    ) -> None: ...
+    def watch(
+        self,
+        held: Matrix | Bins | list[int],
+        targets: Targets,
+        earlier: Matrix | None,
+        n_jobs: int | None,
+    ) -> None:
         """Adds a validation set. `earlier` is its table, if there are trees already."""
-    def advance(self, source: Source, metrics: Metrics, most_rounds: int, n_jobs: int | None) -> list[list[list[float]]]:
+    def advance(
+        self, source: Source, metrics: Metrics, most_rounds: int, n_jobs: int | None
+    ) -> list[list[list[float]]]:
         """Trains at least one round. Returns the metrics' values by round and validation set."""
     def refit(self, model: Model, source: Source, n_jobs: int | None) -> None:
         """Adds the model's next round, with new leaves."""
     def set_learning_rate(self, rate: float) -> None: ...
     def margins(self, n_jobs: int | None) -> Any:
         """An array interface to the margins that the next gradients are for, output by output."""
-    def scores(self, set: int | None, metrics: Metrics, n_jobs: int | None) -> NDArray[np.float64]: ...
+    def scores(
+        self, set: int | None, metrics: Metrics, n_jobs: int | None
+    ) -> NDArray[np.float64]: ...
     def judge(self, set: int | None, metrics: Metrics, n_jobs: int | None) -> list[float]: ...
     def first_cover(self) -> float: ...
     def weights(self, rounds: int) -> list[float]:
@@ -134,6 +148,29 @@ class Model:
     ) -> NDArray[Any]: ...
 
 @final
+class Explainer:
+    def __new__(cls, model: Model) -> Explainer: ...
+    def explain(
+        self,
+        matrix: Matrix,
+        offsets: NDArray[np.float64] | None,
+        has_interactions: bool,
+        background: Matrix | None,
+        n_jobs: int | None,
+    ) -> tuple[Any, ...]:
+        """Flat arrays of the data, the base values, the values, and the interactions or None."""
+    def dependence(
+        self, features: list[int], grid: NDArray[np.float64], n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        """The mean margins at each row of `grid`, flat."""
+
+def nodes(model: Model, tree: int | None) -> dict[str, NDArray[Any]]:
+    """Columns of nodes, with −1 or NaN for none.
+
+    "levels" and "value" count each node's entries in "all_levels" and "all_values".
+    """
+
+@final
 class Foreign:
     """Another library's trees."""
 
@@ -157,6 +194,7 @@ class RowScorer:
         self, row: Any, *, offset: Any = None, output: Output = "response", rounds: Rounds = None
     ) -> Any:
         """Scores one row: a dict, list, tuple or 1-D array. The result is `predict([row])[0]`."""
+    def _read_row(self, row: Any, offset: Any) -> NDArray[np.float64] | None: ...
     def _read_rows(self, rows: list[Any], are_matched: bool) -> NDArray[np.float64] | None: ...
 
 def plain_time(value: date | timedelta) -> tuple[Literal["instant", "datetime", "duration"], float]:

@@ -34,7 +34,7 @@ class Callback:
         """At the end, even after an error."""
 
     def rounds_to_wait(self, progress: "Progress") -> int:
-        """How many rounds may pass before this must be called again. Waiting spares Python calls."""
+        """How many rounds may pass before this is called again. Waiting spares Python calls."""
         return 1
 
 
@@ -70,8 +70,13 @@ class EarlyStopping(Callback):
         history = progress.history[Integer(-count, count - 1)("eval_set", self.eval_set)]
         name = self.metric or list(history)[-1]
         if name not in history:
-            raise ValueError(f"early stopping watches {name!r}, which is not an eval_metric; {suggestion(name, history)}")
-        progress.memory[id(self)] = _Watch(name, history[name], -1 if progress.maximize[name] else 1)
+            raise ValueError(
+                f"early stopping watches {name!r}, which is not an eval_metric; "
+                f"{suggestion(name, history)}"
+            )
+        progress.memory[id(self)] = _Watch(
+            name, history[name], -1 if progress.maximize[name] else 1
+        )
         return self.after_round(progress)
 
     def after_round(self, progress: "Progress") -> bool:
@@ -79,7 +84,9 @@ class EarlyStopping(Callback):
         for position in range(watch.seen, len(watch.scores)):
             loss = watch.sign * watch.scores[position]
             if watch.best is None and math.isnan(loss):
-                raise ValueError(f"early stopping watches {watch.name}, which is not defined on these rows")
+                raise ValueError(
+                    f"early stopping watches {watch.name}, which is not defined on these rows"
+                )
             if watch.best is None or loss < watch.sign * watch.scores[watch.best] - self.min_delta:
                 watch.best = position
         watch.seen = len(watch.scores)
@@ -103,7 +110,7 @@ class _Watch:
 
 @dataclass(frozen=True)
 class TargetLoss(Callback):
-    """Stops once a metric on the training rows, by default the objective's own, reaches `target`."""
+    """Stops once a metric on the training rows, by default the objective's, reaches `target`."""
 
     target: float
     metric: Any = None
@@ -124,7 +131,9 @@ class LearningRate(Callback):
 
     def start(self, progress: "Progress") -> None:
         if not callable(self.schedule) and len(self.schedule) < progress.last_round:
-            raise ValueError(f"the schedule has {len(self.schedule)} rates for {progress.last_round} rounds")
+            raise ValueError(
+                f"the schedule has {len(self.schedule)} rates for {progress.last_round} rounds"
+            )
 
     def before_round(self, progress: "Progress") -> None:
         schedule, number = self.schedule, progress.rounds
@@ -197,7 +206,13 @@ class ProgressBar(Callback):
         from tqdm import tqdm
 
         latest = _latest(progress)
-        return tqdm(total=progress.last_round, initial=progress.rounds, unit="round", leave=False, postfix=latest)
+        return tqdm(
+            total=progress.last_round,
+            initial=progress.rounds,
+            unit="round",
+            leave=False,
+            postfix=latest,
+        )
 
     def finish(self, progress: "Progress") -> None:
         if (bar := progress.memory.get(id(self), {}).get("bar")) is not None:

@@ -16,8 +16,8 @@ from .fitted import Fitted
 from .model import Model
 from .objectives.classification import Gini
 from .task import Task
-from .tree_text import lines, node_statistics
 from .training import ChooseTask, fit
+from .tree_text import lines, node_statistics
 
 _ONE_PLAIN_TREE = {
     "n_estimators": 1,
@@ -62,10 +62,13 @@ class _Tree(_TreeParams, Fitted):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = Dataset(X, y, sample_weight=sample_weight)
-        params = self._given(y) | _ONE_PLAIN_TREE | {"max_depth": self.max_depth or 0, "objective": self._objective}
+        params = (
+            self._given(y)
+            | _ONE_PLAIN_TREE
+            | {"max_depth": self.max_depth or 0, "objective": self._objective}
+        )
         model = fit(data, self._choose_task, params)
-        model._notes = node_statistics(model, data, self.n_jobs)
-        self.model_ = model
+        self.model_ = model._with_notes(node_statistics(model, data, self.n_jobs))
         return self
 
     def to_text(self, max_depth: int | None = None) -> str:

@@ -57,7 +57,11 @@ def positions(
         elif column in known:
             found.append(known[column])
         else:
-            hint = suggestion(column, list(map(str, known))) if known else f"it has {width} unnamed columns"
+            hint = (
+                suggestion(column, list(map(str, known)))
+                if known
+                else f"it has {width} unnamed columns"
+            )
             raise ValueError(f"{parameter} has {column!r}, which X lacks; {hint}")
     return found
 
@@ -71,7 +75,9 @@ def for_each_feature(
             raise ValueError(f"{parameter} has {len(value)} items, but X has {width} features")
         return list(value or ())
     items = [default] * width
-    for position, item in zip(positions(parameter, value, names, width), value.values(), strict=True):
+    for position, item in zip(
+        positions(parameter, value, names, width), value.values(), strict=True
+    ):
         items[position] = item
     return items
 
@@ -79,7 +85,9 @@ def for_each_feature(
 def by_position(params: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
     """The three parameters in a form that has no names. None means left out."""
     names, width = schema.names, len(schema.columns)
-    monotone = for_each_feature("monotone_constraints", params["monotone_constraints"], 0, names, width)
+    monotone = for_each_feature(
+        "monotone_constraints", params["monotone_constraints"], 0, names, width
+    )
     for position, (direction, column) in enumerate(zip(monotone, schema.columns, strict=False)):
         if direction and column.kind in ("category", "code") and not column.is_ordered:
             name = position if column.name is None else column.name

@@ -55,23 +55,27 @@ def own_objective(model: Model) -> str | None:
 def inherit(model: Model, given: Mapping[str, Any]) -> tuple[dict[str, Any], Task]:
     """Checked parameters with the model's objective and input contract, and the task."""
     if model._core.is_averaged():
-        raise ValueError("a LightGBM random forest averages its trees, so it cannot be trained further")
+        raise ValueError(
+            "a LightGBM random forest averages its trees, so it cannot be trained further"
+        )
     before = model.params | {"missing": model.schema.missing, "on_unknown": model.schema.on_unknown}
     for name in _IN_SCHEMA:
         if given.get(name, before.get(name)) != before.get(name):
             raise ValueError(f"{name} is {given[name]!r}, but the model has {before.get(name)!r}")
     kept = [*_IN_SCHEMA]
-    if given.get("objective", name := own_objective(model)) is None:
-        raise ValueError(f"the model's objective, {model.objective!r}, must be passed as objective=")
-    if given.get("objective", name) == name:
-        kept, before["objective"] = [*kept, "objective", *OF_OBJECTIVES], name
+    if given.get("objective", own := own_objective(model)) is None:
+        raise ValueError(
+            f"the model's objective, {model.objective!r}, must be passed as objective="
+        )
+    if given.get("objective", own) == own:
+        kept, before["objective"] = [*kept, "objective", *OF_OBJECTIVES], own
     params = {n: before[n] for n in kept if before.get(n) is not None} | dict(given)
     objective, outputs = resolve(params, "squared_error"), model._core.outputs()
     width = 1 if model.classes is not None else max(1, outputs // objective.outputs)
     task = Task(objective, model.classes, width)
     margins = np.linspace(0.3, 1.3, outputs).tolist()
-    links = model._core.link(), trace.of_margin(objective.link)
-    is_alike = np.allclose(*(link.apply(margins) for link in links)) or model.objective == "multi:softmax"
+    theirs, ours = model._core.link().apply(margins), trace.of_margin(objective.link).apply(margins)
+    is_alike = np.allclose(theirs, ours) or model.objective == "multi:softmax"
     if task.outputs != outputs or not is_alike:
         raise ValueError(f"{objective!r} does not have the outputs and the link of {model}")
     return params, task

@@ -34,7 +34,14 @@ class Result:
     models: list[Model]
 
 
-def cv(data: Dataset, *, folds: Any = 5, groups: Any = None, stratified: bool | None = None, **params: Any) -> Result:
+def cv(
+    data: Dataset,
+    *,
+    folds: Any = 5,
+    groups: Any = None,
+    stratified: bool | None = None,
+    **params: Any,
+) -> Result:
     """Trains and judges a model for each fold.
 
     `folds` is their number, a scikit-learn splitter, or a list of `(train, test)` row numbers.
@@ -61,7 +68,9 @@ def cv(data: Dataset, *, folds: Any = 5, groups: Any = None, stratified: bool | 
     return Result(progress.history[0], best, scores[best - 1], oof, models)
 
 
-def _split(data: Dataset, task: Task, folds: Any, groups: Any, stratified: bool | None, given: Any) -> Iterable[Any]:
+def _split(
+    data: Dataset, task: Task, folds: Any, groups: Any, stratified: bool | None, given: Any
+) -> Iterable[Any]:
     """The folds, as the caller's row numbers."""
     rows = len(data.all_y)
     if groups is not None:
@@ -73,15 +82,20 @@ def _split(data: Dataset, task: Task, folds: Any, groups: Any, stratified: bool 
     if not isinstance(folds, Integral):
         if stratified is not None:
             raise ValueError("stratified has no effect unless folds is a number; leave it out")
-        return folds.split(np.empty((rows, 1)), data.all_y, groups) if hasattr(folds, "split") else folds  # type: ignore[no-any-return]
+        is_splitter = hasattr(folds, "split")
+        return list(folds.split(np.empty((rows, 1)), data.all_y, groups) if is_splitter else folds)
 
     from sklearn import model_selection
 
     if stratified and task.classes is None:
         raise ValueError("stratified folds need classes")
     is_stratified = task.classes is not None and stratified is not False
-    kind = getattr(model_selection, "Stratified" * is_stratified + "Group" * (groups is not None) + "KFold")
-    splitter = kind(Integer(2)("folds", folds), shuffle=True, random_state=given.get("random_state", 0) % 2**32)
+    kind = getattr(
+        model_selection, "Stratified" * is_stratified + "Group" * (groups is not None) + "KFold"
+    )
+    splitter = kind(
+        Integer(2)("folds", folds), shuffle=True, random_state=given.get("random_state", 0) % 2**32
+    )
     kept = data.kept_rows
     parts = splitter.split(kept, task.encode(data.y), None if groups is None else groups[kept])
     return [(kept[train], kept[test]) for train, test in parts]
@@ -100,18 +114,26 @@ def _kept_folds(data: Dataset, folds: Iterable[Any]) -> Iterator[tuple[NDArray[n
         if counts.sum(axis=0).max() > 1 or not (train.any() and test.any()):
             raise ValueError(f"fold {number} needs training rows and test rows, with no row twice")
         if data.queries is not None and np.isin(data.queries[train], data.queries[~train]).any():
-            raise ValueError(f"fold {number} splits a query; use a splitter that keeps groups together")
+            raise ValueError(
+                f"fold {number} splits a query; use a splitter that keeps groups together"
+            )
         yield train, test
 
 
 def _out_of_fold(
-    data: Dataset, task: Task, models: list[Model], tests: list[NDArray[np.uint32]], n_jobs: int | None
+    data: Dataset,
+    task: Task,
+    models: list[Model],
+    tests: list[NDArray[np.uint32]],
+    n_jobs: int | None,
 ) -> NDArray[np.float64]:
     sums, counts = np.zeros((len(data.all_y), task.outputs)), np.zeros((len(data.all_y), 1))
     for model, test in zip(models, tests, strict=True):
         rows = data.kept_rows[test]
         offsets = data.rows(task, model.schema).take(test).offsets
-        scores = model._core.predict(data.matrix(model.schema, "scoring", rows), offsets, "response", None, n_jobs)
+        scores = model._core.predict(
+            data.matrix(model.schema, "scoring", rows), offsets, "response", None, n_jobs
+        )
         sums[rows] += scores.reshape(len(rows), -1)
         counts[rows] += 1
     means = np.divide(sums, counts, np.full_like(sums, np.nan), where=counts > 0)

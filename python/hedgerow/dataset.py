@@ -55,7 +55,9 @@ class Dataset:
         every_y = Vector.read("y", y, rows, may_be_wide=True)
         self.all_y, self.y = every_y.values, every_y.keep(self._kept)
         self.qid_column = qid if isinstance(qid, str) else None
-        self.queries = None if qid is None else read_queries(qid, self._table, self.weights, self._kept)
+        self.queries = (
+            None if qid is None else read_queries(qid, self._table, self.weights, self._kept)
+        )
         self.y.require_present()
         self._schemas: dict[str, Schema] = {}
         self._bins: dict[tuple[int, int | None, bool], tuple[Schema, _core.Bins]] = {}
@@ -85,11 +87,16 @@ class Dataset:
             self._schemas.setdefault(key, schema)  # another thread may have been first
         return self._schemas[key]
 
-    def bins(self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None) -> _core.Bins:
+    def bins(
+        self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None
+    ) -> _core.Bins:
         """The bins under a schema, which is kept so that its id stays its own."""
         key = id(schema), max_bin, deep and max_bin is None
         if key not in self._bins:
-            self._bins[key] = schema, _core.Bins(self.matrix(schema, "training"), max_bin, deep, n_jobs)
+            self._bins[key] = (
+                schema,
+                _core.Bins(self.matrix(schema, "training"), max_bin, deep, n_jobs),
+            )
         return self._bins[key][1]
 
     @property
@@ -97,7 +104,12 @@ class Dataset:
         """The numbers of the rows of positive weight."""
         return np.arange(self._table.rows, dtype=np.uint32) if self._kept is None else self._kept
 
-    def matrix(self, schema: Schema, use: Literal["training", "scoring"], rows: NDArray[np.uint32] | None = None) -> _core.Matrix:
+    def matrix(
+        self,
+        schema: Schema,
+        use: Literal["training", "scoring"],
+        rows: NDArray[np.uint32] | None = None,
+    ) -> _core.Matrix:
         return encode(self._table, schema, use, self._kept if rows is None else rows)
 
     def rows(self, task: Task, schema: Schema) -> Rows:

@@ -42,7 +42,11 @@ class _Jet(NDArrayOperatorsMixin):
         value = ufunc(a.value, *(b.value for b in others))
         if name in ("less", "equal"):
             return value
-        return _binary(name, value, a, *others) if others else a.chain(value, *_UNARY[name](a.value, value))
+        return (
+            _binary(name, value, a, *others)
+            if others
+            else a.chain(value, *_UNARY[name](a.value, value))
+        )
 
     def __array_function__(self, _: Any, __: Any, operands: Sequence[Any], ___: Any) -> "_Jet":
         test, a, b = map(_lift, operands)  # of `where`
@@ -68,7 +72,9 @@ def _binary(name: str, value: Any, a: _Jet, b: _Jet) -> _Jet:
         if not isinstance(b.slope, float) or b.slope != 0:
             return _lift(np.exp(b * np.log(a)))
         # Where the curvature is infinite, as for |r|^1.5 at zero, it counts as none.
-        second = np.where(a.value == 0, 2.0 * (b.value == 2), b.value * (b.value - 1) * a.value ** (b.value - 2))
+        second = np.where(
+            a.value == 0, 2.0 * (b.value == 2), b.value * (b.value - 1) * a.value ** (b.value - 2)
+        )
         second = 2.0 if isinstance(b.value, float) and b.value == 2 else second
         return a.chain(value, b.value * a.value ** (b.value - 1), second)
     slopes, curves = b.slope - a.slope, b.curve - a.curve

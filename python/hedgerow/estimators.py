@@ -84,7 +84,6 @@ class Regressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         return self._scores(X, offset)
 
 
-
 class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     """Gradient-boosted trees that predict a class. `docs/parameters.md` lists the parameters."""
 
@@ -147,10 +146,13 @@ class Ranker(_Booster):
 
         The sets in `eval_set` have that column too, or their queries are listed in `eval_qid`.
         """
-        given, data = self._given(y), Dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid)
-        self.model_ = fit(data, Task.ranking, given, read_eval_set(eval_set, data, eval_qid), init_model)
-        if data.qid_column is not None:
-            self.model_._notes["qid_column"] = data.qid_column
+        given, data = (
+            self._given(y),
+            Dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid),
+        )
+        self.model_ = fit(
+            data, Task.ranking, given, read_eval_set(eval_set, data, eval_qid), init_model
+        )
         return self
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:

@@ -61,6 +61,12 @@ class Fitted(BaseEstimator):  # type: ignore[misc]
             raise AttributeError("feature_names_in_ needs training columns that are named by text")
         return np.array(names, dtype=object)
 
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of the total gain."""
+        gains: NDArray[np.float64] = np.array([*self._fitted().importance("total_gain").values()])
+        return gains / float(gains.sum() or 1)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -82,7 +88,9 @@ class Fitted(BaseEstimator):  # type: ignore[misc]
         for name in names:
             check_names([name])
             if name not in cls._names():
-                raise ValueError(f"{cls.__name__} has no parameter {name!r}; {suggestion(name, cls._names())}")
+                raise ValueError(
+                    f"{cls.__name__} has no parameter {name!r}; {suggestion(name, cls._names())}"
+                )
 
     def _given(self, y: Any) -> dict[str, Any]:
         """The parameters, for a fit to `y`."""

@@ -12,7 +12,9 @@ from .task import Task
 _MOST_STEPS = 400
 
 
-def intercepts(task: Task, rows: Rows, targets: _core.Targets, base_score: Any, n_jobs: int | None) -> list[float]:
+def intercepts(
+    task: Task, rows: Rows, targets: _core.Targets, base_score: Any, n_jobs: int | None
+) -> list[float]:
     objective = task.objective
     to_margins = trace.of_margin(objective.intercept).apply
     if base_score is not None:
@@ -34,7 +36,9 @@ def intercepts(task: Task, rows: Rows, targets: _core.Targets, base_score: Any, 
     return start
 
 
-def _solve(derivatives: _core.Program, targets: _core.Targets, start: list[float], n_jobs: int | None) -> list[float]:
+def _solve(
+    derivatives: _core.Program, targets: _core.Targets, start: list[float], n_jobs: int | None
+) -> list[float]:
     """The intercepts at which the mean gradient is zero, by Newton's method.
 
     Far from them a Hessian can be tiny, so a step is kept within a radius, which grows while

@@ -22,7 +22,9 @@ class Judge:
         for metric in (metrics.resolve(item, task.objective) for item in wanted):
             self._check(metric)
             is_taken = any(metric.name == other.name for other in self.metrics)
-            self.metrics.append(replace(metric, name=f"{metric.name} {len(self.metrics)}") if is_taken else metric)
+            self.metrics.append(
+                replace(metric, name=f"{metric.name} {len(self.metrics)}") if is_taken else metric
+            )
         formulas = {
             "means": trace.record(self._losses).for_core(),
             "measures": [metric.measure for metric in self.metrics if metric.measure],
@@ -47,14 +49,18 @@ class Judge:
             return each
         return [np.sum(loss, axis=-1, keepdims=True) / task.outputs for loss in each]
 
-    def for_rows(self, rows: Rows) -> Callable[[list[float], Callable[[], NDArray[Any]]], list[float]]:
+    def for_rows(
+        self, rows: Rows
+    ) -> Callable[[list[float], Callable[[], NDArray[Any]]], list[float]]:
         """A function from the core's values, and a way to get the predictions, to the scores."""
         for metric in self.metrics:
             self._check_labels(metric, rows)
         labels = rows.labels.view()
         labels.flags.writeable = False
         constants = [
-            np.mean(np.average(m.constant(labels).reshape(labels.shape), 0, rows.weights)) if m.constant else 0.0
+            np.mean(np.average(m.constant(labels).reshape(labels.shape), 0, rows.weights))
+            if m.constant
+            else 0.0
             for m in self.metrics
         ]
         count = sum(metric.loss is not None for metric in self.metrics)
@@ -74,9 +80,13 @@ class Judge:
         labels, y = rows.labels, rows.y
         if metric.judges == "a ranking":
             if rows.queries is None:
-                raise ValueError(f"eval_metric={metric.name!r} needs a qid for each row that it judges")
+                raise ValueError(
+                    f"eval_metric={metric.name!r} needs a qid for each row that it judges"
+                )
             settings = metric.measure["relevance"]
-            require_relevance(y, labels, is_exponential=settings["kind"] == "ndcg" and settings["is_exponential"])
+            require_relevance(
+                y, labels, is_exponential=settings["kind"] == "ndcg" and settings["is_exponential"]
+            )
         elif metric.judges == "a score" and self._task.meaning != "one_hot":
             if metric.measure != "auc" or rows.queries is None:
                 y.require((labels >= 0) & (labels <= 1), f"{metric.name} needs 0 ≤ y ≤ 1")

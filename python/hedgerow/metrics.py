@@ -17,8 +17,15 @@ from .trace import column
 __all__ = ["METRICS", "Metric", "from_function"]
 
 Judged: TypeAlias = Literal[
-    *("a number", "a probability", "class probabilities", "class scores"),
-    *("a score", "a ranking", "a hazard", "a time", "anything"),
+    "a number",
+    "a probability",
+    "class probabilities",
+    "class scores",
+    "a score",
+    "a ranking",
+    "a hazard",
+    "a time",
+    "anything",
 ]
 
 _LEAST_PROBABILITY = 1e-16
@@ -44,7 +51,9 @@ class Metric:
     function: Callable[[Values, Values, Values], float] | None = None
 
 
-def from_function(function: Callable[..., Any], *, name: str | None = None, maximize: bool | None = None) -> Metric:
+def from_function(
+    function: Callable[..., Any], *, name: str | None = None, maximize: bool | None = None
+) -> Metric:
     """A metric that calls `function(y, predictions)` each round, with any `sample_weight`.
 
     Unless `maximize` says otherwise, higher is better if its name ends in `_score`.
@@ -55,7 +64,9 @@ def from_function(function: Callable[..., Any], *, name: str | None = None, maxi
     def call(y: Values, predictions: Values, weights: Values) -> float:
         if weights is None:
             return float(function(y, predictions))
-        if "sample_weight" not in parameters and not any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
+        if "sample_weight" not in parameters and not any(
+            p.kind == p.VAR_KEYWORD for p in parameters.values()
+        ):
             raise TypeError(f"the rows have weights, so the metric {name} must take sample_weight")
         return float(function(y, predictions, sample_weight=weights))
 
@@ -104,7 +115,9 @@ METRICS = {
     "rmsle": Metric(lambda y, p: np.square(np.log((1 + p) / (1 + y))), "a number", math.sqrt),
     "mae": Metric(lambda y, p: np.abs(p - y), "a number"),
     "mape": Metric(lambda y, p: np.abs((p - y) / y), "a number"),
-    "poisson-nloglik": Metric(lambda y, p: p + y * _surprise(p), "a number", constant=_log_factorial),
+    "poisson-nloglik": Metric(
+        lambda y, p: p + y * _surprise(p), "a number", constant=_log_factorial
+    ),
     "gamma-nloglik": Metric(lambda y, p: y / p + np.log(p), "a number"),
     "gamma-deviance": Metric(lambda y, p: 2 * (y / p - np.log(y / p) - 1), "a number"),
     "logloss": Metric(_log_loss, "a probability"),
@@ -120,8 +133,14 @@ METRICS = {
 _OF_OBJECTIVE: dict[str, tuple[type[Objective], Callable[[Any], Metric]]] = {
     "mphe": (objectives.Huber, lambda huber: Metric(huber.loss, "a number")),
     "quantile": (objectives.Quantile, lambda quantile: Metric(quantile.loss, "a number")),
-    "expectile": (objectives.Expectile, lambda e: Metric(e.loss, "a number", lambda half: 2 * half)),
-    "tweedie-nloglik": (objectives.Tweedie, lambda tweedie: _tweedie(tweedie.tweedie_variance_power)),
+    "expectile": (
+        objectives.Expectile,
+        lambda e: Metric(e.loss, "a number", lambda half: 2 * half),
+    ),
+    "tweedie-nloglik": (
+        objectives.Tweedie,
+        lambda tweedie: _tweedie(tweedie.tweedie_variance_power),
+    ),
     "aft-nloglik": (objectives.AFT, lambda aft: Metric(aft.loss, "a time", takes_margin=True)),
 }
 # These take a number after an @.

@@ -63,7 +63,9 @@ def _metrics(name: str, value: object) -> list[Any]:
 
 def _callbacks(name: str, value: Any) -> list[Any]:
     is_list = isinstance(value, list | tuple)
-    if not is_list or not all(isinstance(c, Callback) or (callable(c) and not isinstance(c, type)) for c in value):
+    if not is_list or not all(
+        isinstance(c, Callback) or (callable(c) and not isinstance(c, type)) for c in value
+    ):
         raise TypeError(f"{name} must be a list of callbacks or functions, got {value!r}")
     return list(value)
 
@@ -84,7 +86,11 @@ def _power(name: str, value: object) -> float:
 def _class_weight(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {label: _WEIGHT(name, weight) for label, weight in value.items()}
-    return [_WEIGHT(name, weight) for weight in value] if np.ndim(value) else Choice(["balanced"])(name, value)
+    return (
+        [_WEIGHT(name, weight) for weight in value]
+        if np.ndim(value)
+        else Choice(["balanced"])(name, value)
+    )
 
 
 def _base_score(name: str, value: Any) -> float | list[float]:
@@ -150,7 +156,9 @@ class Params:
     )
     reg_alpha: float | None = _param(0.0, _NON_NEGATIVE, "The L1 penalty on leaf weights.")
     max_delta_step: float | None = _param(
-        0.0, _NON_NEGATIVE, "The largest leaf weight, before the learning rate; 0 is no limit. 0.7 for `poisson`."
+        0.0,
+        _NON_NEGATIVE,
+        "The largest leaf weight, before the learning rate; 0 is no limit. 0.7 for `poisson`.",
     )
     subsample: float | None = _param(1.0, _SHARE, "Each row's chance of being used for a tree.")
     sampling_method: str | None = _param(
@@ -234,29 +242,59 @@ class Params:
         "classes, or `balanced`.",
     )
     scale_pos_weight: float | None = _param(1.0, _WEIGHT, "The same for the second of two classes.")
-    huber_slope: float | None = _param(None, _SCALE, "`huber`: the residual at which it turns linear; 1.")
-    quantile_alpha: float | Sequence[float] | None = _param(None, _alphas, "`quantile`: one level, or an ascending list; 0.5.")
-    expectile_alpha: float | Sequence[float] | None = _param(None, _alphas, "`expectile`: likewise.")
-    tweedie_variance_power: float | None = _param(None, _power, "`tweedie`: from 1, to below 2; 1.5.")
-    focal_gamma: float | None = _param(None, Number(0, 100), "`focal`: how much easy rows are discounted; 2.")
-    aft_loss_distribution: str | None = _param(None, Choice(DISTRIBUTIONS), "`aft`: the noise in log time; `normal`, or `logistic` or `extreme`.")
-    aft_loss_distribution_scale: float | None = _param(None, _SCALE, "`aft`: the scale of that noise; 1.")
+    huber_slope: float | None = _param(
+        None, _SCALE, "`huber`: the residual at which it turns linear; 1."
+    )
+    quantile_alpha: float | Sequence[float] | None = _param(
+        None, _alphas, "`quantile`: one level, or an ascending list; 0.5."
+    )
+    expectile_alpha: float | Sequence[float] | None = _param(
+        None, _alphas, "`expectile`: likewise."
+    )
+    tweedie_variance_power: float | None = _param(
+        None, _power, "`tweedie`: from 1, to below 2; 1.5."
+    )
+    focal_gamma: float | None = _param(
+        None, Number(0, 100), "`focal`: how much easy rows are discounted; 2."
+    )
+    aft_loss_distribution: str | None = _param(
+        None,
+        Choice(DISTRIBUTIONS),
+        "`aft`: the noise in log time; `normal`, or `logistic` or `extreme`.",
+    )
+    aft_loss_distribution_scale: float | None = _param(
+        None, _SCALE, "`aft`: the scale of that noise; 1."
+    )
     lambdarank_pair_method: str | None = _param(
         None,
         Choice(("topk", "mean")),
-        "Ranking: `topk` pairs each of the top k rows with every later one; `mean` draws k partners "
-        "for each row. The default is `topk`.",
+        "Ranking: `topk` pairs each of the top k rows with every later one; `mean` draws k "
+        "partners for each row. The default is `topk`.",
     )
-    lambdarank_num_pair_per_sample: int | None = _param(None, Integer(1), "Ranking: that k; 32 for `topk`, and 1 for `mean`.")
-    lambdarank_normalization: bool | None = _param(None, _flag, "Ranking: whether queries with many pairs are scaled down; True.")
-    lambdarank_score_normalization: bool | None = _param(None, _flag, "Ranking: whether a pair is divided by its gap in score; True.")
+    lambdarank_num_pair_per_sample: int | None = _param(
+        None, Integer(1), "Ranking: that k; 32 for `topk`, and 1 for `mean`."
+    )
+    lambdarank_normalization: bool | None = _param(
+        None, _flag, "Ranking: whether queries with many pairs are scaled down; True."
+    )
+    lambdarank_score_normalization: bool | None = _param(
+        None, _flag, "Ranking: whether a pair is divided by its gap in score; True."
+    )
     lambdarank_unbiased: bool | None = _param(
-        None, _flag, "Ranking: whether labels are clicks, to be corrected for each row's position in its query; False."
+        None,
+        _flag,
+        "Ranking: whether labels are clicks, to be corrected for their positions; False.",
     )
-    lambdarank_bias_norm: float | None = _param(None, _NON_NEGATIVE, "Ranking: damps that correction; 1.")
-    ndcg_exp_gain: bool | None = _param(None, _flag, "Ranking: whether a label's gain is 2^y − 1, or y; True.")
+    lambdarank_bias_norm: float | None = _param(
+        None, _NON_NEGATIVE, "Ranking: damps that correction; 1."
+    )
+    ndcg_exp_gain: bool | None = _param(
+        None, _flag, "Ranking: whether a label's gain is 2^y − 1, or y; True."
+    )
     eval_metric: Any = _param(
-        None, _metrics, "The [metrics](objectives.md#metrics) for `eval_set`; the objective's own if left out."
+        None,
+        _metrics,
+        "The [metrics](objectives.md#metrics) for `eval_set`; the objective's own if left out.",
     )
     early_stopping_rounds: int | None = _param(
         None,
@@ -264,8 +302,14 @@ class Params:
         "Stop when the last metric on the last validation set has not improved for this many "
         "rounds, and keep the trees up to its best round.",
     )
-    callbacks: Sequence[Any] | None = _param(None, _callbacks, "What to do [between rounds](guide.md#callbacks).")
-    verbose: bool | None = _param(True, _flag, "Whether a fit of over a second shows a progress bar, in a terminal or a notebook.")
+    callbacks: Sequence[Any] | None = _param(
+        None, _callbacks, "What to do [between rounds](guide.md#callbacks)."
+    )
+    verbose: bool | None = _param(
+        True,
+        _flag,
+        "Whether a fit of over a second shows a progress bar, in a terminal or a notebook.",
+    )
     random_state: int | np.random.RandomState | None = _param(
         0, _seed, "Seeds row and column sampling."
     )
@@ -302,7 +346,9 @@ def check(params: Mapping[str, object], *, has_eval_set: bool) -> dict[str, Any]
     changed = {name for name, value in given.items() if value != DECLARED[name]["default"]}
     for name, others in _NEEDS.items():
         if name in changed and changed.isdisjoint(others):
-            raise ValueError(f"{name} has no effect without {' or '.join(others)}; set one, or leave it out")
+            raise ValueError(
+                f"{name} has no effect without {' or '.join(others)}; set one, or leave it out"
+            )
     return given
 
 

@@ -43,7 +43,7 @@ SYNONYMS: dict[str, Callable[..., Any]] = {
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if not isinstance(exponent, Real) or abs(float(exponent)) > 64 or (2 * exponent) % 1:
+    if not isinstance(exponent, Real) or abs(float(exponent)) > 64 or 2 * float(exponent) % 1:
         return np.where(exponent == 0, 1, np.exp(exponent * np.log(base)))
     if exponent < 0:
         return 1 / _power(base, -exponent)
@@ -79,12 +79,16 @@ def _is(value: Any, number: float) -> bool:
     return isinstance(value, Real) and value == number
 
 
-def simplify(name: str, operands: Sequence[Any], parts: Callable[[Any], tuple[str, list[Any]]]) -> Any:
+def simplify(
+    name: str, operands: Sequence[Any], parts: Callable[[Any], tuple[str, list[Any]]]
+) -> Any:
     """A cheaper value that equals this operation's, or None. `parts` tells how a value was made."""
     a, b = operands[0], operands[-1]
     if name in ("add", "multiply") and isinstance(a, Real):
         a, b = b, a
-    if (name in ("add", "subtract") and _is(b, 0)) or (name in ("multiply", "divide", "power") and _is(b, 1)):
+    if (name in ("add", "subtract") and _is(b, 0)) or (
+        name in ("multiply", "divide", "power") and _is(b, 1)
+    ):
         return a
     if (name == "multiply" and _is(b, 0)) or (name == "divide" and _is(a, 0)):
         return 0.0
@@ -101,7 +105,9 @@ def simplify(name: str, operands: Sequence[Any], parts: Callable[[Any], tuple[st
     return None
 
 
-def stabilize(name: str, operands: Sequence[Any], parts: Callable[[Any], tuple[str, list[Any]]]) -> Any:
+def stabilize(
+    name: str, operands: Sequence[Any], parts: Callable[[Any], tuple[str, list[Any]]]
+) -> Any:
     """The same for the usual spellings of the logistic loss, which overflow at large margins."""
 
     def inside(value: Any, operation: str, beside: float | None = None) -> Any:

@@ -29,7 +29,11 @@ class Rows:
         def part(values: Any) -> Any:
             return None if values is None else values[positions]
 
-        y = replace(self.y, values=self.y.values[positions], kept=positions if self.y.kept is None else part(self.y.kept))
+        y = replace(
+            self.y,
+            values=self.y.values[positions],
+            kept=positions if self.y.kept is None else part(self.y.kept),
+        )
         return type(self)(y, *map(part, (self.labels, self.weights, self.offsets, self.queries)))
 
     def times(self, factors: NDArray[Any] | None) -> Self:
@@ -43,8 +47,14 @@ class Rows:
 
     def mean_weight(self) -> float:
         """Of the rows that have any."""
-        return 1.0 if self.weights is None else float(self.weights.sum() / np.count_nonzero(self.weights))
+        return (
+            1.0
+            if self.weights is None
+            else float(self.weights.sum() / np.count_nonzero(self.weights))
+        )
 
     def for_core(self, task: Task) -> _core.Targets:
         labels, meaning = self.labels.reshape(len(self), -1), json.dumps(task.meaning)
-        return _core.Targets(labels, meaning, self.weights, self.offsets, task.outputs, self.queries)
+        return _core.Targets(
+            labels, meaning, self.weights, self.offsets, task.outputs, self.queries
+        )

@@ -29,12 +29,14 @@ def resolve(given: Mapping[str, Any], default: str) -> Objective:
     elif not isinstance(objective, Objective):
         objective = Function(objective)
     elif type(objective) in OBJECTIVES.values():
-        checked = {n: v if v is None else DECLARED[n]["check"](n, v) for n, v in objective.params.items()}
+        checked = {
+            n: v if v is None else DECLARED[n]["check"](n, v) for n, v in objective.params.items()
+        }
         objective = type(objective)(**checked)
     for name in OF_OBJECTIVES.intersection(given):
         if objective.params.get(name) != given[name]:
             raise ValueError(f"{name} has no effect with the objective {objective!r}; leave it out")
-    return objective
+    return objective  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,11 @@ class Task:
     def regression(cls, given: Mapping[str, Any], y: Vector) -> Self:
         objective = resolve(given, "squared_error")
         if objective.labels in ("classes", "relevance"):
-            what, other = ("classes", "Classifier") if objective.labels == "classes" else ("an order", "Ranker")
+            what, other = (
+                ("classes", "Classifier")
+                if objective.labels == "classes"
+                else ("an order", "Ranker")
+            )
             raise ValueError(f"objective={objective.name!r} predicts {what}; use {other}")
         return cls._of_numbers(objective, y)
 
@@ -57,7 +63,9 @@ class Task:
     def ranking(cls, given: Mapping[str, Any], y: Vector) -> Self:
         objective = resolve(given, "ndcg")
         if objective.labels != "relevance" and not isinstance(objective, Function):
-            raise ValueError(f"objective={objective.name!r} does not rank; choose from ndcg, map, pairwise")
+            raise ValueError(
+                f"objective={objective.name!r} does not rank; choose from ndcg, map, pairwise"
+            )
         return cls._of_numbers(objective, y)
 
     @classmethod
@@ -69,7 +77,9 @@ class Task:
         if not 2 <= count <= _MOST_CLASSES:
             raise ValueError(f"y must have 2 to {_MOST_CLASSES} classes, got {count} class(es)")
         objective = resolve(given, "logistic" if count == 2 else "softmax")
-        if objective.labels not in ("probabilities", "classes") and not isinstance(objective, Function | FromLoss):
+        if objective.labels not in ("probabilities", "classes") and not isinstance(
+            objective, Function | FromLoss
+        ):
             raise ValueError(f"objective={objective.name!r} predicts numbers; use Regressor")
         if (objective.labels == "probabilities" or isinstance(objective, FromLoss)) and count > 2:
             raise ValueError(
@@ -103,8 +113,12 @@ class Task:
     @classmethod
     def _multi_label(cls, objective: Objective, y: Vector) -> Self:
         if objective.labels != "probabilities":
-            raise ValueError(f"y has {y.width} columns, which objective={objective.name!r} cannot classify")
-        y.require((y.values == 0) | (y.values == 1), "with several columns, each label must be 0 or 1")
+            raise ValueError(
+                f"y has {y.width} columns, which objective={objective.name!r} cannot classify"
+            )
+        y.require(
+            (y.values == 0) | (y.values == 1), "with several columns, each label must be 0 or 1"
+        )
         return cls(objective, None, y.width)
 
     @property
@@ -132,7 +146,9 @@ class Task:
         """What its predictions can be judged as."""
         objective = self.objective
         if self.meaning == "one_hot":
-            return ["anything", "class scores", "a score"] + ["class probabilities"] * (objective.labels == "classes")
+            return ["anything", "class scores", "a score"] + ["class probabilities"] * (
+                objective.labels == "classes"
+            )
         if objective.labels == "times":
             return ["anything", "a hazard" if objective.name == "cox" else "a time"]
         is_probability = objective.name == "probability_loss" or (
@@ -141,8 +157,10 @@ class Task:
         offered = ["anything", "a number", "a score"] + ["a ranking"] * (self.outputs == 1)
         return offered + ["a probability"] * is_probability
 
-    def class_weights(self, given: Mapping[str, Any], labels: Any, weights: Any) -> list[float] | None:
-        """Each class's weight, by `class_weight` and `scale_pos_weight`; None if neither is given."""
+    def class_weights(
+        self, given: Mapping[str, Any], labels: Any, weights: Any
+    ) -> list[float] | None:
+        """Each class's weight, by `class_weight` and `scale_pos_weight`; None without either."""
         chosen, scale = given.get("class_weight"), given.get("scale_pos_weight", 1.0)
         if chosen is None and scale == 1:
             return None
@@ -152,12 +170,19 @@ class Task:
         classes = self.classes.tolist()
         if chosen == "balanced":
             totals = np.bincount(labels.astype(np.intp), weights, len(classes))
-            chosen = np.divide(totals.sum() / np.count_nonzero(totals), totals, np.ones(len(classes)), where=totals > 0).tolist()
+            chosen = np.divide(
+                totals.sum() / np.count_nonzero(totals),
+                totals,
+                np.ones(len(classes)),
+                where=totals > 0,
+            ).tolist()
         elif isinstance(chosen, dict):
             if unknown := [label for label in chosen if label not in classes]:
                 raise ValueError(f"class_weight has {unknown[0]!r}, but the classes are {classes}")
             chosen = [chosen.get(label, 1.0) for label in classes]
         chosen = list(chosen or [1.0] * len(classes))
         if len(chosen) != len(classes):
-            raise ValueError(f"class_weight has {len(chosen)} weights, but there are {len(classes)} classes")
+            raise ValueError(
+                f"class_weight has {len(chosen)} weights, but there are {len(classes)} classes"
+            )
         return [chosen[0], chosen[1] * scale, *chosen[2:]]

@@ -51,7 +51,9 @@ class Recording:
             refuse(f"a {type(value).__name__} beside the arguments and plain numbers")
         # JSON has no infinity.
         if not np.isfinite(float(value)):
-            return self.add("divide", (self.position(np.sign(np.nan_to_num(value))), self.position(0))).position
+            return self.add(
+                "divide", (self.position(np.sign(np.nan_to_num(float(value)))), self.position(0))
+            ).position
         return self.add("constant", float(value)).position
 
     def apply(self, name: str, operands: Sequence[Any]) -> Any:
@@ -59,7 +61,10 @@ class Recording:
             return simpler
         if self._is_for_core and name in rewrites.LOWERINGS:
             return rewrites.LOWERINGS[name](*operands)
-        if not self._is_for_core and (safer := rewrites.stabilize(name, operands, self._parts)) is not None:
+        if (
+            not self._is_for_core
+            and (safer := rewrites.stabilize(name, operands, self._parts)) is not None
+        ):
             return safer
         return self.add(name, tuple(map(self.position, operands)))
 
@@ -67,7 +72,10 @@ class Recording:
         """The operation that made a value, and its operands."""
         name, data = self.steps[value.position] if isinstance(value, Traced) else ("constant", ())
         operands = () if name in _SOURCES else data
-        return name, [self.steps[i][1] if self.steps[i][0] == "constant" else Traced(self, i) for i in operands]
+        return name, [
+            self.steps[i][1] if self.steps[i][0] == "constant" else Traced(self, i)
+            for i in operands
+        ]
 
     def finish(self, results: Sequence[Any]) -> "Formula":
         """The steps that the results need."""
@@ -143,7 +151,7 @@ class Traced(NDArrayOperatorsMixin):
         return self.recording.apply("expit", [self])
 
     # An operator such as `+=` makes a new value, as it does for numbers.
-    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = lambda *_: NotImplemented  # type: ignore[assignment]
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = lambda *_: NotImplemented
 
     def __bool__(self) -> NoReturn:
         refuse("an `if` on a row's value, or Python's own max or min,")
@@ -175,14 +183,22 @@ def refuse(what: str) -> NoReturn:
 
 def output_numbers(margin: Any) -> Any:
     """The number of each output, from 0, to use beside `margin` in a formula."""
-    return margin.recording.add("output") if isinstance(margin, Traced) else np.arange(np.shape(margin)[-1])
+    return (
+        margin.recording.add("output")
+        if isinstance(margin, Traced)
+        else np.arange(np.shape(margin)[-1])
+    )
 
 
 def by_output(values: Sequence[float], margin: Any) -> Any:
     """A constant for each output, to use beside `margin` in a formula."""
     if len(values) == 1:
         return values[0]
-    return margin.recording.add("constants", tuple(values)) if isinstance(margin, Traced) else np.array(values)
+    return (
+        margin.recording.add("constants", tuple(values))
+        if isinstance(margin, Traced)
+        else np.array(values)
+    )
 
 
 def column(y: Any, position: int) -> Any:
@@ -192,7 +208,11 @@ def column(y: Any, position: int) -> Any:
 
 def mean_over_rows(values: Any) -> Any:
     """For each output; in the core it is weighted, and found again each round."""
-    return values.recording.apply("mean", [values]) if isinstance(values, Traced) else values.mean(axis=0)
+    return (
+        values.recording.apply("mean", [values])
+        if isinstance(values, Traced)
+        else values.mean(axis=0)
+    )
 
 
 def record(formula: Callable[[Any, Any], Sequence[Any]], *, is_for_core: bool = True) -> Formula:

@@ -57,9 +57,15 @@ class Trainer:
         self._training_judges: dict[Any, tuple[Judge, Callable[..., list[float]]]] = {}
 
         targets = rows.for_core(task)
-        self._link = trace.of_margin(task.objective.link) if earlier is None else earlier._core.link()
+        self._link = (
+            trace.of_margin(task.objective.link) if earlier is None else earlier._core.link()
+        )
         self._source = self._gradient_source(rows, targets)
-        starts = earlier._core.intercepts() if self.rounds and earlier else intercepts(task, rows, targets, self.params["base_score"], n_jobs)
+        starts = (
+            earlier._core.intercepts()
+            if self.rounds and earlier
+            else intercepts(task, rows, targets, self.params["base_score"], n_jobs)
+        )
         tree_params = self._tree_params(is_weighted=rows.weights is not None)
         del rows  # the core has its own copy, and binning needs the room
         self._start(targets, starts, tree_params, refits=refits)
@@ -83,7 +89,9 @@ class Trainer:
         bias = json.dumps(self._earlier and self._earlier._notes.get("position_bias"))
         return _core.Listwise(json.dumps(objective.for_core()), targets, bias, self._n_jobs)
 
-    def _start(self, targets: _core.Targets, starts: list[float], tree_params: str, *, refits: bool) -> None:
+    def _start(
+        self, targets: _core.Targets, starts: list[float], tree_params: str, *, refits: bool
+    ) -> None:
         data, schema, params, earlier = self._data, self._schema, self.params, self._earlier
         self._drops_trees = bool(params["rate_drop"] or params["one_drop"])
         for_binning = data.matrix(schema, "training") if params["tree_method"] == "approx" else None
@@ -100,9 +108,17 @@ class Trainer:
             self._core.continue_from(earlier._core, weights, for_scoring, self._n_jobs)
 
     def _tree_params(self, *, is_weighted: bool) -> str:
-        params = {name: value for name, value in self.params.items() if name not in ("objective", *_NOT_IN_MODEL)}
-        params |= {name: params[name] or None for name in ("max_depth", "max_leaves", "max_delta_step")}
-        counts_rows = type(self._task.objective) is SquaredError and params["sampling_method"] == "uniform"
+        params = {
+            name: value
+            for name, value in self.params.items()
+            if name not in ("objective", *_NOT_IN_MODEL)
+        }
+        params |= {
+            name: params[name] or None for name in ("max_depth", "max_leaves", "max_delta_step")
+        }
+        counts_rows = (
+            type(self._task.objective) is SquaredError and params["sampling_method"] == "uniform"
+        )
         if counts_rows and not is_weighted and params["min_samples_leaf"] > 1:
             # Every Hessian is 1, which spares a second set of histograms.
             least = max(params["min_child_weight"], params["min_samples_leaf"])
@@ -206,15 +222,19 @@ class Trainer:
             params["objective"] = self._earlier.objective  # its link still picks a class
         # JSON's keys are text, so a dict with integers among them is kept as a list.
         for name, listed in constraints.by_position(self.params, self._schema).items():
-            if isinstance(params[name], dict) and not all(isinstance(key, str) for key in params[name]):
+            if isinstance(params[name], dict) and not all(
+                isinstance(key, str) for key in params[name]
+            ):
                 params[name] = listed or None
-        notes: dict[str, Any] = {"tree_weights": self._core.weights(rounds)} if self._drops_trees else {}
+        notes: dict[str, Any] = (
+            {"tree_weights": self._core.weights(rounds)} if self._drops_trees else {}
+        )
         if getattr(objective, "lambdarank_unbiased", False):
             notes["position_bias"] = json.loads(self._source.bias())
+        if self._data.qid_column is not None:
+            notes["qid_column"] = self._data.qid_column
         core = self._core.snapshot(rounds, self._link)
-        model = Model(core, self._schema, self._task.classes, params, self.history)
-        model._notes = notes
-        return model
+        return Model(core, self._schema, self._task.classes, params, self.history, notes)
 
     def _check_gradients(self, gradients: Any) -> tuple[NDArray[np.float64], ...]:
         if not isinstance(gradients, tuple | list) or len(gradients) != 2:
@@ -224,5 +244,7 @@ class Trainer:
         arrays = [np.require(part, np.float64, ["ALIGNED"]) for part in gradients]
         for name, array in zip(("gradient", "hessian"), arrays, strict=True):
             if array.shape not in (shape, ()):
-                raise ValueError(f"the objective's {name} must have shape {shape}, got {array.shape}")
+                raise ValueError(
+                    f"the objective's {name} must have shape {shape}, got {array.shape}"
+                )
         return tuple(np.broadcast_to(array, shape).reshape(shape[0], -1) for array in arrays)

@@ -23,7 +23,9 @@ _OF_LEAVES = (
 )
 
 
-def train(data: Dataset, *, eval_set: Sequence[Any] | None = None, init_model: Any = None, **params: Any) -> Model:
+def train(
+    data: Dataset, *, eval_set: Sequence[Any] | None = None, init_model: Any = None, **params: Any
+) -> Model:
     """Fits a model.
 
     `eval_set` lists validation sets, each a Dataset, `(X, y)` or `(X, y, sample_weight)`.
@@ -38,10 +40,23 @@ def refit(model: Any, data: Dataset, **params: Any) -> Model:
 
     Parameters that are left out are the model's own. A leaf that no row reaches keeps its value.
     """
-    model, given = as_model(model), require_dataset(data).with_settings(check(params, has_eval_set=False))
-    for name in given.keys() - {*_OF_LEAVES, "objective", "n_jobs", "missing", "categorical_features"}:
+    model, given = (
+        as_model(model),
+        require_dataset(data).with_settings(check(params, has_eval_set=False)),
+    )
+    for name in given.keys() - {
+        *_OF_LEAVES,
+        "objective",
+        "n_jobs",
+        "missing",
+        "categorical_features",
+    }:
         raise ValueError(f"{name} has no effect on leaves; leave it out")
-    before = {name: value for name, value in model.params.items() if name in _OF_LEAVES and value is not None}
+    before = {
+        name: value
+        for name, value in model.params.items()
+        if name in _OF_LEAVES and value is not None
+    }
     if "learning_rate" not in before | given:
         raise ValueError("an imported model does not record its learning_rate; pass one")
     given, task = inherit(model, before | given)
@@ -66,7 +81,9 @@ def fit(
 ) -> Model:
     given = data.with_settings(check(params, has_eval_set=bool(validation_sets)))
     earlier = None if init_model is None else as_model(init_model)
-    given, task = (given, choose_task(given, data.y)) if earlier is None else inherit(earlier, given)
+    given, task = (
+        (given, choose_task(given, data.y)) if earlier is None else inherit(earlier, given)
+    )
     trainer = Trainer(data, task, given, earlier=earlier)
     for other in validation_sets:
         other.require_settings(given)
@@ -81,13 +98,20 @@ def fit(
 
 def _carry_history(earlier: Model, trainer: Trainer) -> None:
     """Goes on with the earlier scores if these sets repeat the last, so early stopping does too."""
-    before = [{name: scores[: earlier.n_rounds] for name, scores in h.items()} for h in earlier.history]
+    before = [
+        {name: scores[: earlier.n_rounds] for name, scores in h.items()} for h in earlier.history
+    ]
     is_whole = all(len(scores) == earlier.n_rounds > 0 for h in before for scores in h.values())
-    if is_whole and [{name: s[-1] for name, s in h.items()} for h in before] == trainer.present_scores():
+    if (
+        is_whole
+        and [{name: s[-1] for name, s in h.items()} for h in before] == trainer.present_scores()
+    ):
         trainer.history = before
 
 
-def read_eval_set(eval_set: Any, data: Dataset, queries: Sequence[Any] | None = None) -> list[Dataset]:
+def read_eval_set(
+    eval_set: Any, data: Dataset, queries: Sequence[Any] | None = None
+) -> list[Dataset]:
     """Unless `queries` has their qid, plain sets take it from the column that `data` does."""
     if eval_set is None:
         return []
@@ -97,9 +121,13 @@ def read_eval_set(eval_set: Any, data: Dataset, queries: Sequence[Any] | None = 
             "such as eval_set=[(X_val, y_val)]"
         )
     if queries is not None and len(queries) != len(eval_set):
-        raise ValueError(f"eval_qid must list a qid for each of the {len(eval_set)} sets in eval_set")
+        raise ValueError(
+            f"eval_qid must list a qid for each of the {len(eval_set)} sets in eval_set"
+        )
     return [
-        item if isinstance(item, Dataset) else Dataset(*item[:2], sample_weight=(*item, None)[2], qid=qid)
+        item
+        if isinstance(item, Dataset)
+        else Dataset(*item[:2], sample_weight=(*item, None)[2], qid=qid)
         for item, qid in zip(eval_set, queries or [data.qid_column] * len(eval_set), strict=True)
     ]
 

@@ -16,7 +16,9 @@ _MOST_LEVELS_SHOWN = 8
 
 def node_statistics(model: Model, data: Dataset, n_jobs: int | None) -> dict[str, Any]:
     """For each leaf in order: its training rows, and its impurity."""
-    leaves = model._core.predict(data.matrix(model.schema, "scoring"), None, "leaf", None, n_jobs)[:, 0]
+    leaves = model._core.predict(data.matrix(model.schema, "scoring"), None, "leaf", None, n_jobs)[
+        :, 0
+    ]
     rows = np.bincount(leaves)
     totals = np.bincount(leaves, data.weights)
     if model.classes is not None:
@@ -41,7 +43,8 @@ def lines(model: Model, max_depth: int | None) -> Iterator[str]:
         left, prediction = tree["left"][node], _prediction(model, values[node])
         kind = "variance" if model.classes is None else "gini"
         is_cut = left is not None and depth == max_depth
-        yield f"{stem}{test}: rows={rows[node]}, {kind}={impurity[node]:.4g}, {prediction}{' …' * is_cut}"
+        facts = f"rows={rows[node]}, {kind}={impurity[node]:.4g}, {prediction}"
+        yield f"{stem}{test}: {facts}{' …' * is_cut}"
         if left is not None and not is_cut:
             rule = [tree[key][branches[node]] for key in ("feature", "test", "missing_left")]
             yes, no = _tests(model.schema.columns[rule[0]], *rule)
@@ -95,4 +98,5 @@ def _threshold(column: Column, value: float) -> str:
     if column.kind in ("instant", "datetime") and abs(value) < 6e10:
         time = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=value)
         return f"{time}{' UTC' * (column.kind == 'instant')}"
-    return f"{value:.{7 if column.precision == 'float32' else 12}g}{' s' * (column.kind == 'duration')}"
+    digits = 7 if column.precision == "float32" else 12
+    return f"{value:.{digits}g}{' s' * (column.kind == 'duration')}"

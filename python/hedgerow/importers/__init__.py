@@ -163,7 +163,8 @@ def _choose_rounds(rounds: Any, facts: Facts, last: int) -> int:
     best = facts.best_rounds
     if rounds == "best" and best not in (None, last) and not facts.is_best_certain:
         raise ValueError(
-            f"this old file does not record num_parallel_tree; pass rounds={best} times that, which is 1 by default"
+            f"this old file does not record num_parallel_tree; pass rounds={best} times that, "
+            "which is 1 by default"
         )
     if rounds is None and best not in (None, last):
         raise ValueError(

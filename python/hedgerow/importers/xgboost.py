@@ -77,7 +77,9 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
         link=link,
         intercepts=_intercepts(sizes["base_score"], objective, outputs, version),
         classes=_classes(objective, outputs, estimator),
-        levels={feature: _levels(stored[feature], version) if stored else None for feature in coded},
+        levels={
+            feature: _levels(stored[feature], version) if stored else None for feature in coded
+        },
         on_unknown="error",
         params=_settings(learner["objective"]),
         missing=estimator.get("missing"),

@@ -17,19 +17,27 @@ from .tables import Table
 
 
 def learn_schema(
-    table: Table, kept: NDArray[np.uint32] | None, offset: object, qid_column: str | None, params: Mapping[str, Any]
+    table: Table,
+    kept: NDArray[np.uint32] | None,
+    offset: object,
+    qid_column: str | None,
+    params: Mapping[str, Any],
 ) -> Schema:
     """The contract that the `kept` rows set. The offset and qid columns are not features."""
     offset_column = offset if isinstance(offset, str) else None
     names: Sequence[Name | None] = table.names or [None] * table.width
-    positions = [i for i, name in enumerate(names) if name is None or name not in (offset_column, qid_column)]
+    positions = [
+        i for i, name in enumerate(names) if name is None or name not in (offset_column, qid_column)
+    ]
     for count, what in ((table.rows, "sample"), (len(positions), "feature")):
         if count == 0:
             shape = table.rows, len(positions)
             raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
 
     categories = params.get("categorical_features") or []
-    categories = set(constraints.positions("categorical_features", categories, table.names, table.width))
+    categories = set(
+        constraints.positions("categorical_features", categories, table.names, table.width)
+    )
     whole = table.array if table.sparse is None else table.sparse
     precision: Any = "float32" if whole is not None and whole.dtype == np.float32 else "float64"
     missing = params.get("missing")
@@ -49,7 +57,9 @@ def learn_schema(
     columns = list(map(column, positions))
     kept_names = table.names and [table.names[position] for position in positions]
     monotone = "monotone_constraints", params.get("monotone_constraints"), 0
-    for i, direction in enumerate(constraints.for_each_feature(*monotone, kept_names, len(columns))):
+    for i, direction in enumerate(
+        constraints.for_each_feature(*monotone, kept_names, len(columns))
+    ):
         if direction and columns[i].kind == "category":
             with naming(table, positions[i]):
                 columns[i] = _in_order(columns[i], table.column(positions[i]), missing)
@@ -64,7 +74,9 @@ def _in_order(column: Column, raw: Raw | Scattered, missing: Any) -> Column:
             "make it an ordered category or a number"
         )
     values = [found[1] for found in map(raw.plain_level, range(len(raw.levels))) if found]
-    declared = [level for value in values for level in levels.learn([value], raw.is_single, missing)]
+    declared = [
+        level for value in values for level in levels.learn([value], raw.is_single, missing)
+    ]
     return replace(column, levels=tuple(dict.fromkeys(declared)), is_ordered=True)
 
 

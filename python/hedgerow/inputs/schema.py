@@ -95,7 +95,9 @@ class Schema:
     def from_core(cls, core: _core.Schema) -> Self:
         text, repeats = core.to_json()
         settings = json.loads(text)
-        runs = [Column(**c | {"levels": tuple(c.get("levels", ()))}) for c in settings.pop("columns")]
+        runs = [
+            Column(**c | {"levels": tuple(c.get("levels", ()))}) for c in settings.pop("columns")
+        ]
         schema = cls(tuple(chain.from_iterable(map(repeat, runs, repeats))), **settings)
         schema.__dict__["core"] = core
         if len({column.name is None for column in runs}) > 1:

@@ -9,18 +9,55 @@ from .classification import Exponential, Focal, Hinge, Logistic, LogisticRaw, So
 from .custom import from_loss
 from .ranking import MAP, NDCG, Pairwise
 from .regression import (
-    AbsoluteError, Expectile, Gamma, Huber, Poisson, Quantile, SquaredError, SquaredLogError, Tweedie,
+    AbsoluteError,
+    Expectile,
+    Gamma,
+    Huber,
+    Poisson,
+    Quantile,
+    SquaredError,
+    SquaredLogError,
+    Tweedie,
 )
 from .survival import AFT, Cox
 
 __all__ = [
-    "AFT", "MAP", "NDCG", "AbsoluteError", "Cox", "Expectile", "Exponential", "Focal", "Gamma", "Hinge",
-    "Huber", "Logistic", "LogisticRaw", "Objective", "Pairwise", "Poisson", "Quantile", "Softmax",
-    "SquaredError", "SquaredLogError", "Tweedie", "from_loss",
+    "AFT",
+    "MAP",
+    "NDCG",
+    "AbsoluteError",
+    "Cox",
+    "Expectile",
+    "Exponential",
+    "Focal",
+    "Gamma",
+    "Hinge",
+    "Huber",
+    "Logistic",
+    "LogisticRaw",
+    "Objective",
+    "Pairwise",
+    "Poisson",
+    "Quantile",
+    "Softmax",
+    "SquaredError",
+    "SquaredLogError",
+    "Tweedie",
+    "from_loss",
 ]
 
 _BUILT_IN: list[type[Objective]] = [
-    *(SquaredError, SquaredLogError, AbsoluteError, Huber, Quantile, Expectile, Poisson, Gamma, Tweedie),
+    *(
+        SquaredError,
+        SquaredLogError,
+        AbsoluteError,
+        Huber,
+        Quantile,
+        Expectile,
+        Poisson,
+        Gamma,
+        Tweedie,
+    ),
     *(Logistic, LogisticRaw, Hinge, Exponential, Focal, Softmax, Cox, AFT, NDCG, MAP, Pairwise),
 ]
 OBJECTIVES = {kind.name: kind for kind in _BUILT_IN}

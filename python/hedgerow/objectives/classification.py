@@ -110,7 +110,7 @@ class Focal(_OfSigns):
 
 
 class Hinge(_OfSigns):
-    """max(0, 1 − t·margin) with t = ±1. The Hessian is 1 where that is not zero. It predicts 0 or 1."""
+    """max(0, 1 − t·margin) with t = ±1. The Hessian is 1 where that is not zero."""
 
     name = "hinge"
     default_metric = "error"

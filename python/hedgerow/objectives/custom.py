@@ -39,7 +39,9 @@ class FromLoss(Objective):
         with np.errstate(all="ignore"):
             ends = np.broadcast_to(self.link(np.array([-1e3, -3, 0, 3, 1e3])), 5)
         self._is_linked = link.steps != (("margin", None),)
-        is_probability = ends[0] >= 0 and ends[-1] <= 1 and ends[1] < ends[3] and (np.diff(ends) >= 0).all()
+        is_probability = (
+            ends[0] >= 0 and ends[-1] <= 1 and ends[1] < ends[3] and (np.diff(ends) >= 0).all()
+        )
         self.name = "probability_loss" if is_probability else "loss"
 
     def loss(self, y: Values, margin: Values) -> Values:
@@ -65,13 +67,18 @@ class FromLoss(Objective):
         return gradient, np.where(curve > 0, curve, np.abs(gradient) / reach)
 
 
-def from_loss(loss: Callable[[Any, Any], Any], link: Callable[[Any], Any] | None = None) -> Objective:
+def from_loss(
+    loss: Callable[[Any, Any], Any], link: Callable[[Any], Any] | None = None
+) -> Objective:
     """The objective that minimises `loss(y, margin)`, a formula in NumPy for each row.
 
     Its derivatives are worked out for you, and run in the core as a built-in's do. `link(margin)`
     gives the prediction, and is saved with the model.
     """
-    formulas = [lambda y, margin: [loss(y, margin)], lambda _, margin: [link(margin) if link else margin]]
+    formulas = [
+        lambda y, margin: [loss(y, margin)],
+        lambda _, margin: [link(margin) if link else margin],
+    ]
     traced = [trace.record(formula, is_for_core=False) for formula in formulas]
     for formula, what in zip(traced, ("loss", "link"), strict=True):
         if formula.uses(*_ACROSS_ROWS_OR_OUTPUTS):

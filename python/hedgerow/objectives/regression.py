@@ -192,7 +192,7 @@ class _LogLink(Objective):
 
 @dataclass(frozen=True, repr=False)
 class Poisson(_LogLink):
-    """p − y·ln p. As in XGBoost the Hessian is p·exp(`max_delta_step`), which bounds it over a step."""
+    """p − y·ln p. As in XGBoost the Hessian is p·exp(`max_delta_step`): a bound over a step."""
 
     max_delta_step: float = 0.7
     name = "poisson"

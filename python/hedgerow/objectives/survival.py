@@ -38,7 +38,9 @@ class Cox(Listwise):
     def read(self, y: "Vector") -> Values:
         numbers = y.numbers()
         if y.width == 1:
-            y.require(numbers != 0, "a time cannot be 0, since its sign says whether it is censored")
+            y.require(
+                numbers != 0, "a time cannot be 0, since its sign says whether it is censored"
+            )
             return numbers
         _require_two_columns(y, "time and event")
         time, event = numbers.T
@@ -76,7 +78,9 @@ _MILLS = (
 
 
 def _symmetric(z: Values, pdf: Values, tail: Values, slope: Values, curve: Values) -> _Point:
-    return _Point(pdf, np.where(z < 0, tail, 1 - tail), np.where(z < 0, 1 - tail, tail), slope, curve)
+    return _Point(
+        pdf, np.where(z < 0, tail, 1 - tail), np.where(z < 0, 1 - tail, tail), slope, curve
+    )
 
 
 def _normal(z: Values) -> _Point:
@@ -96,7 +100,7 @@ def _extreme(z: Values) -> _Point:
     return _Point(hazard * survival, -np.expm1(-hazard), survival, hazard - 1, hazard)
 
 
-# Each with the z up to which its upper tail has digits, and the range in which it is a normal float.
+# Each with the z up to which its upper tail has digits, and the range where it is a normal float.
 DISTRIBUTIONS: dict[str, tuple[Callable[[Values], _Point], float, tuple[float, float]]] = {
     "normal": (_normal, 20.0, (-25.0, 25.0)),
     "logistic": (_logistic, 20.0, (-300.0, 300.0)),
@@ -161,9 +165,11 @@ class AFT(Objective):
             _require_two_columns(y, "lower and upper bounds")
         is_open = y.values == np.inf
         numbers = replace(y, values=np.where(is_open, 1, y.values)).numbers()
-        lower, upper = np.broadcast_to(np.where(is_open, np.inf, numbers).reshape(len(numbers), -1).T, (2, len(numbers)))
-        is_good = [(lower >= 0) & (lower < np.inf), (upper >= lower) & (upper > 0)]
-        is_good = np.column_stack(is_good) if y.width > 1 else is_good[0] & is_good[1]
+        lower, upper = np.broadcast_to(
+            np.where(is_open, np.inf, numbers).reshape(len(numbers), -1).T, (2, len(numbers))
+        )
+        by_bound = [(lower >= 0) & (lower < np.inf), (upper >= lower) & (upper > 0)]
+        is_good = np.column_stack(by_bound) if y.width > 1 else by_bound[0] & by_bound[1]
         y.require(is_good, "aft needs bounds with 0 ≤ lower ≤ upper, upper > 0 and lower < ∞")
         with np.errstate(divide="ignore"):
             return np.log(np.column_stack([lower, upper]))

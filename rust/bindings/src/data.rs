@@ -16,7 +16,13 @@ pub struct Bins(pub Arc<hedgerow::Bins>);
 #[pymethods]
 impl Bins {
     #[new]
-    fn new(py: Python, matrix: &Matrix, max_bin: Option<usize>, deep: bool, n_jobs: Jobs) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        matrix: &Matrix,
+        max_bin: Option<usize>,
+        deep: bool,
+        n_jobs: Jobs,
+    ) -> PyResult<Self> {
         let borrowed = matrix.borrow(py)?;
         let matrix = borrowed.view()?;
         let work = 20 * (matrix.rows() + matrix.size());
@@ -59,7 +65,8 @@ impl Targets {
             (weights.map(aligned).transpose()?, offsets.map(aligned).transpose()?);
         let weights = weights.as_ref().map(PyReadonlyArray1::as_array);
         let offsets = offsets.as_ref().map(PyReadonlyArray2::as_array);
-        let targets = hedgerow::Targets::new((labels.as_array(), parse(meaning)?), weights, offsets, outputs);
+        let targets =
+            hedgerow::Targets::new((labels.as_array(), parse(meaning)?), weights, offsets, outputs);
         let targets = match queries {
             Some(queries) => targets.or_raise()?.with_queries(queries.as_slice()?),
             None => targets,
@@ -94,7 +101,10 @@ impl Listwise {
     #[new]
     fn new(py: Python, loss: &str, targets: &Targets, bias: &str, n_jobs: Jobs) -> PyResult<Self> {
         let (bias, targets) = (parse(bias)?, &*targets.0);
-        run(py, n_jobs, 20 * targets.rows(), |threads| hedgerow::Listwise::new(loss, targets, bias, threads)).map(Self)
+        run(py, n_jobs, 20 * targets.rows(), |threads| {
+            hedgerow::Listwise::new(loss, targets, bias, threads)
+        })
+        .map(Self)
     }
 
     fn bias(&self) -> String {
@@ -112,7 +122,12 @@ impl Metrics {
         parse(json).map(Self)
     }
 
-    fn of(&self, py: Python, margins: PyReadonlyArray1<f64>, targets: &Targets) -> PyResult<Vec<f64>> {
+    fn of(
+        &self,
+        py: Python,
+        margins: PyReadonlyArray1<f64>,
+        targets: &Targets,
+    ) -> PyResult<Vec<f64>> {
         let (margins, targets) = (margins.as_slice()?, &*targets.0);
         if margins.len() != targets.rows() * targets.outputs() {
             return Err(PyValueError::new_err("there must be a score for each row and output"));

@@ -36,7 +36,7 @@ impl Source<'_> {
 
 /// A validation set's [`Route`].
 #[derive(FromPyObject)]
-enum Held {
+enum AnyRoute {
     Table(Py<Matrix>),
     Bins(Py<Bins>),
     HeldOut(Vec<u32>),
@@ -48,7 +48,7 @@ pub struct Trainer {
     targets: Arc<hedgerow::Targets>,
     schema: Arc<hedgerow::Schema>,
     intercepts: Vec<f64>,
-    validations: Vec<(Held, Validation)>,
+    validations: Vec<(AnyRoute, Validation)>,
     /// The training table for binning, and for scoring, if the settings need it again.
     tables: [Option<Py<Matrix>>; 2],
 }
@@ -65,22 +65,48 @@ impl Trainer {
         tables: [Option<Py<Matrix>>; 2],
     ) -> PyResult<Self> {
         let (bins, targets) = (Arc::clone(&bins.0), Arc::clone(&targets.0));
-        let core = hedgerow::Trainer::new(bins, Arc::clone(&targets), &intercepts, parse(params)?).or_raise()?;
-        Ok(Self { core, targets, schema: Arc::clone(&schema.0), intercepts, validations: Vec::new(), tables })
+        let core = hedgerow::Trainer::new(bins, Arc::clone(&targets), &intercepts, parse(params)?)
+            .or_raise()?;
+        Ok(Self {
+            core,
+            targets,
+            schema: Arc::clone(&schema.0),
+            intercepts,
+            validations: Vec::new(),
+            tables,
+        })
     }
 
-    fn continue_from(&mut self, py: Python, model: &Model, weights: Vec<f64>, matrix: &Matrix, n_jobs: Jobs) -> PyResult<()> {
+    fn continue_from(
+        &mut self,
+        py: Python,
+        model: &Model,
+        weights: Vec<f64>,
+        matrix: &Matrix,
+        n_jobs: Jobs,
+    ) -> PyResult<()> {
         let borrowed = matrix.borrow(py)?;
         let (matrix, core) = (borrowed.view()?, &mut self.core);
-        run(py, n_jobs, matrix.rows() * (100 + model.0.trees.len()), |threads| core.continue_from(&model.0, &weights, &matrix, threads))
+        run(py, n_jobs, matrix.rows() * (100 + model.0.trees.len()), |threads| {
+            core.continue_from(&model.0, &weights, &matrix, threads)
+        })
     }
 
-    fn watch(&mut self, py: Python, held: Held, targets: &Targets, earlier: Option<&Matrix>, n_jobs: Jobs) -> PyResult<()> {
+    fn watch(
+        &mut self,
+        py: Python,
+        held: AnyRoute,
+        targets: &Targets,
+        earlier: Option<&Matrix>,
+        n_jobs: Jobs,
+    ) -> PyResult<()> {
         let mut state = Validation::new(Arc::clone(&targets.0), &self.intercepts).or_raise()?;
         if let Some(matrix) = earlier {
             let (borrowed, trees) = (matrix.borrow(py)?, self.core.trees(usize::MAX).or_raise()?);
             let matrix = borrowed.view()?;
-            run(py, n_jobs, state.work() * trees.len(), |threads| state.update(Route::Table(&matrix), &trees, threads))?;
+            run(py, n_jobs, state.work() * trees.len(), |threads| {
+                state.update(Route::Table(&matrix), &trees, threads)
+            })?;
         }
         self.validations.push((held, state));
         Ok(())
@@ -95,22 +121,31 @@ impl Trainer {
         n_jobs: Jobs,
     ) -> PyResult<Vec<Vec<Vec<f64>>>> {
         let (Self { core, validations, tables, .. }, derivatives) = (self, source.derivatives());
-        let table = |(held, _): &(Held, _)| if let Held::Table(table) = held { Some(table.clone_ref(py)) } else { None };
+        let table = |(held, _): &(AnyRoute, _)| {
+            if let AnyRoute::Table(table) = held { Some(table.clone_ref(py)) } else { None }
+        };
         let borrowed = borrow_all(py, &validations.iter().map(table).collect::<Vec<_>>())?;
         let matrices = view_all(&borrowed)?;
         let work = core.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
 
         run_on(py, tables, n_jobs, work.saturating_mul(most_rounds), |tables, threads| {
             let (start, mut scores) = (Instant::now(), Vec::new());
-            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE) {
+            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE)
+            {
                 let changes = core.step(derivatives, tables, threads)?;
                 let sets = validations.iter_mut().zip(&matrices).map(|((held, state), matrix)| {
                     let route = match (&*held, matrix) {
-                        (Held::Bins(bins), _) => Route::Bins(&bins.get().0),
-                        (Held::HeldOut(rows), _) => Route::HeldOut(rows, core.current_margins()),
-                        (Held::Table(_), matrix) => Route::Table(matrix.as_ref().expect("it was borrowed")),
+                        (AnyRoute::Bins(bins), _) => Route::Bins(&bins.get().0),
+                        (AnyRoute::HeldOut(rows), _) => {
+                            Route::HeldOut(rows, core.current_margins())
+                        }
+                        (AnyRoute::Table(_), matrix) => {
+                            Route::Table(matrix.as_ref().expect("it was borrowed"))
+                        }
                     };
-                    state.update(route, &changes, threads).and_then(|()| state.judge(&metrics.0, threads))
+                    state
+                        .update(route, &changes, threads)
+                        .and_then(|()| state.judge(&metrics.0, threads))
                 });
                 scores.push(sets.collect::<hedgerow::Result<_>>()?);
             }
@@ -120,7 +155,9 @@ impl Trainer {
 
     fn refit(&mut self, py: Python, model: &Model, source: Source, n_jobs: Jobs) -> PyResult<()> {
         let (Self { core, tables, targets, .. }, derivatives) = (self, source.derivatives());
-        run_on(py, tables, n_jobs, 100 * targets.rows(), |tables, threads| core.refit(&model.0, derivatives, tables, threads))
+        run_on(py, tables, n_jobs, 100 * targets.rows(), |tables, threads| {
+            core.refit(&model.0, derivatives, tables, threads)
+        })
     }
 
     fn set_learning_rate(&mut self, rate: f64) {
@@ -130,16 +167,30 @@ impl Trainer {
     fn margins(&mut self, py: Python, n_jobs: Jobs) -> PyResult<Margins> {
         let Self { core, tables, .. } = self;
         let work = if tables[1].is_some() { core.work() } else { 0 };
-        run_on(py, tables, n_jobs, work, |tables, threads| core.margins(tables, threads)).map(Margins)
+        run_on(py, tables, n_jobs, work, |tables, threads| core.margins(tables, threads))
+            .map(Margins)
     }
 
-    fn scores<'py>(&self, py: Python<'py>, set: Option<usize>, metrics: &Metrics, n_jobs: Jobs) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let margins = set.map_or(self.core.current_margins(), |set| self.validations[set].1.margins());
+    fn scores<'py>(
+        &self,
+        py: Python<'py>,
+        set: Option<usize>,
+        metrics: &Metrics,
+        n_jobs: Jobs,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let margins =
+            set.map_or(self.core.current_margins(), |set| self.validations[set].1.margins());
         let scores = |threads: &Threads| metrics.0.scores(margins, self.intercepts.len(), threads);
         Ok(PyArray1::from_vec(py, run(py, n_jobs, 3 * margins.len(), scores)?))
     }
 
-    fn judge(&self, py: Python, set: Option<usize>, metrics: &Metrics, n_jobs: Jobs) -> PyResult<Vec<f64>> {
+    fn judge(
+        &self,
+        py: Python,
+        set: Option<usize>,
+        metrics: &Metrics,
+        n_jobs: Jobs,
+    ) -> PyResult<Vec<f64>> {
         let (margins, set) = (self.core.current_margins(), set.map(|set| &self.validations[set].1));
         run(py, n_jobs, set.map_or(20 * margins.len(), Validation::work), |threads| match set {
             Some(set) => set.judge(&metrics.0, threads),
@@ -158,14 +209,28 @@ impl Trainer {
 
     fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
         let (schema, intercepts) = (Arc::clone(&self.schema), self.intercepts.clone());
-        let (trees, round_ends) = (self.core.trees(rounds).or_raise()?, self.core.round_ends(rounds).into());
-        let parts = Parts { schema, intercepts, trees, round_ends, link: link.0.clone(), is_averaged: false };
+        let (trees, round_ends) =
+            (self.core.trees(rounds).or_raise()?, self.core.round_ends(rounds).into());
+        let parts = Parts {
+            schema,
+            intercepts,
+            trees,
+            round_ends,
+            link: link.0.clone(),
+            is_averaged: false,
+        };
         hedgerow::Model::new(parts).map(Model).or_raise()
     }
 }
 
-fn borrow_all<'py>(py: Python<'py>, tables: &[Option<Py<Matrix>>]) -> PyResult<Vec<Option<Borrowed<'py>>>> {
-    tables.iter().map(|table| table.as_ref().map(|table| table.get().borrow(py)).transpose()).collect()
+fn borrow_all<'py>(
+    py: Python<'py>,
+    tables: &[Option<Py<Matrix>>],
+) -> PyResult<Vec<Option<Borrowed<'py>>>> {
+    tables
+        .iter()
+        .map(|table| table.as_ref().map(|table| table.get().borrow(py)).transpose())
+        .collect()
 }
 
 fn view_all<'a>(tables: &'a [Option<Borrowed>]) -> PyResult<Vec<Option<hedgerow::Matrix<'a>>>> {

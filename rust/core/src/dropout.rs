@@ -18,7 +18,11 @@ pub struct Dropout {
 impl Dropout {
     /// For a round that adds `added` trees to those with these weights.
     pub fn draw(params: &Params, key: Key, weights: &[f64], added: usize) -> Self {
-        let trees = if key.child(0).chance(params.skip_drop) { Vec::new() } else { pick(params, key, weights) };
+        let trees = if key.child(0).chance(params.skip_drop) {
+            Vec::new()
+        } else {
+            pick(params, key, weights)
+        };
         let (count, rate) = (trees.len() as f64, params.learning_rate / added as f64);
         let (shrinkage, new_weight) = match params.normalize_type {
             _ if trees.is_empty() => (1.0, 1.0),
@@ -40,11 +44,16 @@ fn pick(params: &Params, key: Key, weights: &[f64]) -> Vec<usize> {
         return Vec::new();
     }
     let mean = weights.iter().sum::<f64>() / weights.len() as f64;
-    let odds = |tree: usize| if params.sample_type == SampleType::Weighted { weights[tree] / mean } else { 1.0 };
-    let is_dropped = |&tree: &usize| key.child(1).child(tree as u64).chance(params.rate_drop * odds(tree));
+    let odds = |tree: usize| {
+        if params.sample_type == SampleType::Weighted { weights[tree] / mean } else { 1.0 }
+    };
+    let is_dropped =
+        |&tree: &usize| key.child(1).child(tree as u64).chance(params.rate_drop * odds(tree));
     let mut trees: Vec<_> = (0..weights.len()).filter(is_dropped).collect();
     if trees.is_empty() && params.one_drop {
-        trees.extend((0..weights.len()).min_by_key(|&tree| key.child(2).child(tree as u64).wait(odds(tree))));
+        trees.extend(
+            (0..weights.len()).min_by_key(|&tree| key.child(2).child(tree as u64).wait(odds(tree))),
+        );
     }
     trees
 }

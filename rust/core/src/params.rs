@@ -141,9 +141,13 @@ impl Params {
     pub(crate) fn check(&self, features: usize) -> Result<()> {
         let lengths = [self.monotone_constraints.len(), self.feature_weights.len()];
         let mut grouped = self.interaction_constraints.iter().flatten().flatten();
-        let fit = lengths.iter().all(|len| [0, features].contains(len)) && grouped.all(|&f| f < features);
+        let fit =
+            lengths.iter().all(|len| [0, features].contains(len)) && grouped.all(|&f| f < features);
         ensure!(fit, "the constraints and feature weights do not fit {features} features");
-        ensure!(self.num_parallel_tree > 0 && self.max_leaves != Some(0), "a count of trees or leaves is 0");
+        ensure!(
+            self.num_parallel_tree > 0 && self.max_leaves != Some(0),
+            "a count of trees or leaves is 0"
+        );
         Ok(())
     }
 

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use crate::kernels::on_every_instruction_set;
 use crate::random::Key;
 use crate::{
-    Bins, Column, ColumnKind, Derivatives, Labels, Tables, Matrix, Params, Precision, Program, Schema, Table,
-    Targets, Threads, Trainer, Tree, TreeMethod,
+    Bins, Column, ColumnKind, Derivatives, Labels, Matrix, Params, Precision, Program, Schema,
+    Table, Tables, Targets, Threads, Trainer, Tree, TreeMethod,
 };
 
 pub fn seeded() -> Config {
@@ -24,7 +24,12 @@ fn on_threads<R: Send>(count: usize, limit: usize, job: impl FnOnce(&Threads) ->
     pool.install(|| job(&Threads::new(limit)))
 }
 
-fn fit(method: TreeMethod, max_leaves: Option<usize>, rows: usize, threads: &Threads) -> Vec<Arc<Tree>> {
+fn fit(
+    method: TreeMethod,
+    max_leaves: Option<usize>,
+    rows: usize,
+    threads: &Threads,
+) -> Vec<Arc<Tree>> {
     // Features of every storage: plain bytes, joined ones, sparse ones and a large category.
     let value = |(row, feature): (usize, usize)| {
         let draw = Key::new(row as u64).child(feature as u64).below(1000);
@@ -42,7 +47,13 @@ fn fit(method: TreeMethod, max_leaves: Option<usize>, rows: usize, threads: &Thr
             .max(0.0)
             .powi(1 + i32::from(row % 999 == 0))
     };
-    let targets = Targets::new((Array2::from_shape_fn((rows, 1), |(row, _)| label(row)).view(), Labels::Shared), None, None, 1).unwrap();
+    let targets = Targets::new(
+        (Array2::from_shape_fn((rows, 1), |(row, _)| label(row)).view(), Labels::Shared),
+        None,
+        None,
+        1,
+    )
+    .unwrap();
     let number = Arc::new(Column {
         name: Value::Null,
         kind: ColumnKind::Number,
@@ -68,7 +79,8 @@ fn fit(method: TreeMethod, max_leaves: Option<usize>, rows: usize, threads: &Thr
         "num_parallel_tree": 1, "multi_strategy": "one_output_per_tree", "rate_drop": 0,
         "skip_drop": 0, "one_drop": false, "sample_type": "uniform", "normalize_type": "tree",
     });
-    let params = Params { tree_method: method, max_leaves, ..serde_json::from_value(params).unwrap() };
+    let params =
+        Params { tree_method: method, max_leaves, ..serde_json::from_value(params).unwrap() };
     let json = r#"{"steps": ["margin", "label", {"subtract": [0, 1]}, {"constant": 1}], "results": [2, 3]}"#;
     let objective = Program::from_json(json).unwrap();
     let mut trainer =
@@ -81,15 +93,23 @@ fn fit(method: TreeMethod, max_leaves: Option<usize>, rows: usize, threads: &Thr
 
 #[test]
 fn trees_do_not_depend_on_threads_or_instruction_set() {
-    for (method, max_leaves, rows) in
-        [(TreeMethod::Hist, None, 90_000), (TreeMethod::Hist, None, 4000), (TreeMethod::Exact, None, 9000), (TreeMethod::Hist, Some(60), 20_000)]
-    {
+    for (method, max_leaves, rows) in [
+        (TreeMethod::Hist, None, 90_000),
+        (TreeMethod::Hist, None, 4000),
+        (TreeMethod::Exact, None, 9000),
+        (TreeMethod::Hist, Some(60), 20_000),
+    ] {
         let expected = fit(method, max_leaves, rows, &Threads::new(1));
         assert!(expected.iter().all(|tree| tree.rules().count() > 20));
         for count in [2, 3, 8] {
-            assert!(on_threads(count, count, |threads| fit(method, max_leaves, rows, threads)) == expected);
+            assert!(
+                on_threads(count, count, |threads| fit(method, max_leaves, rows, threads))
+                    == expected
+            );
         }
-        on_every_instruction_set(|| assert!(fit(method, max_leaves, rows, &Threads::new(1)) == expected));
+        on_every_instruction_set(|| {
+            assert!(fit(method, max_leaves, rows, &Threads::new(1)) == expected);
+        });
     }
 }
 

@@ -14,7 +14,10 @@ use crate::pool::lock;
 use crate::predict::{add_trees, find_nodes};
 use crate::random::Key;
 use crate::split::{Finder, Spares};
-use crate::{Bins, Error, Listwise, Matrix, Model, Params, Program, Result, Targets, Threads, Tree, TreeMethod};
+use crate::{
+    Bins, Error, Listwise, Matrix, Model, Params, Program, Result, Targets, Threads, Tree,
+    TreeMethod,
+};
 
 /// Where a round's gradients and Hessians come from. Row weights are applied to both.
 #[derive(Clone, Copy)]
@@ -61,7 +64,12 @@ pub struct Trainer {
 
 impl Trainer {
     /// Starts a fit from one intercept for each output.
-    pub fn new(bins: Arc<Bins>, targets: Arc<Targets>, intercepts: &[f64], params: Params) -> Result<Self> {
+    pub fn new(
+        bins: Arc<Bins>,
+        targets: Arc<Targets>,
+        intercepts: &[f64],
+        params: Params,
+    ) -> Result<Self> {
         let (rows, labels) = (bins.rows, targets.rows());
         ensure!(rows == labels, "X has {rows} rows but y has {labels}");
         params.check(bins.cuts.len())?;
@@ -84,11 +92,20 @@ impl Trainer {
     }
 
     /// Takes on a model's trees, before any round. `weights` are their DART weights, or empty.
-    pub fn continue_from(&mut self, model: &Model, weights: &[f64], matrix: &Matrix, threads: &Threads) -> Result<()> {
-        let fits = self.trees.is_empty() && model.outputs() == self.targets.outputs() && matrix.rows() == self.bins.rows;
+    pub fn continue_from(
+        &mut self,
+        model: &Model,
+        weights: &[f64],
+        matrix: &Matrix,
+        threads: &Threads,
+    ) -> Result<()> {
+        let fits = self.trees.is_empty()
+            && model.outputs() == self.targets.outputs()
+            && matrix.rows() == self.bins.rows;
         ensure!(fits, "the model does not fit the data that it is to go on with");
         add_trees(&model.trees, matrix, self.own_margins()?, threads)?;
-        let weight = |tree: usize| weights.get(tree).copied().filter(|w| w.is_normal()).unwrap_or(1.0);
+        let weight =
+            |tree: usize| weights.get(tree).copied().filter(|w| w.is_normal()).unwrap_or(1.0);
         self.weights = (0..model.trees.len()).map(weight).collect();
         self.trees = model.trees.iter().cloned().zip(self.weights.iter().copied()).collect();
         self.round_ends.clone_from(&model.round_ends);
@@ -131,12 +148,25 @@ impl Trainer {
     pub fn margins(&mut self, tables: Tables, threads: &Threads) -> Result<Arc<Vec<f64>>> {
         ensure!(!self.is_mid_round, "training cannot go on after a round has failed");
         if self.begun.is_none() {
-            let dropout = Dropout::draw(&self.params, self.key().child(u64::MAX), &self.weights, self.trees_per_round());
+            let dropout = Dropout::draw(
+                &self.params,
+                self.key().child(u64::MAX),
+                &self.weights,
+                self.trees_per_round(),
+            );
             let mut dropped = Vec::new();
             if !dropout.trees.is_empty() {
                 dropped = zeroed(self.margins.len())?;
-                add_trees(&self.scaled(&dropout.trees, 1.0)?, given(tables.for_scoring)?, &mut dropped, threads)?;
-                self.own_margins()?.iter_mut().zip(&dropped).for_each(|(margin, part)| *margin -= part);
+                add_trees(
+                    &self.scaled(&dropout.trees, 1.0)?,
+                    given(tables.for_scoring)?,
+                    &mut dropped,
+                    threads,
+                )?;
+                self.own_margins()?
+                    .iter_mut()
+                    .zip(&dropped)
+                    .for_each(|(margin, part)| *margin -= part);
             }
             self.begun = Some((dropout, dropped));
         }
@@ -144,7 +174,12 @@ impl Trainer {
     }
 
     /// Adds one round. Returns trees that sum to the change in the model.
-    pub fn step(&mut self, derivatives: Derivatives, tables: Tables, threads: &Threads) -> Result<Vec<Arc<Tree>>> {
+    pub fn step(
+        &mut self,
+        derivatives: Derivatives,
+        tables: Tables,
+        threads: &Threads,
+    ) -> Result<Vec<Arc<Tree>>> {
         self.derive(derivatives, tables, threads)?;
         if self.params.tree_method == TreeMethod::Approx {
             self.redraw_bins(given(tables.for_binning)?, threads)?;
@@ -162,21 +197,36 @@ impl Trainer {
     }
 
     /// Adds the next round of `model`, with new leaves.
-    pub fn refit(&mut self, model: &Model, derivatives: Derivatives, tables: Tables, threads: &Threads) -> Result<()> {
+    pub fn refit(
+        &mut self,
+        model: &Model,
+        derivatives: Derivatives,
+        tables: Tables,
+        threads: &Threads,
+    ) -> Result<()> {
         let round = self.round_ends.len();
         let trees = &model.trees[model.trees_of(round..round + 1)?];
         ensure!(model.outputs() == self.targets.outputs(), "the model does not fit the labels");
         self.derive(derivatives, tables, threads)?;
         let nodes = find_nodes(trees, given(tables.for_scoring)?, threads)?;
-        let (rows, copies) = (self.bins.rows, trees.iter().filter(|tree| tree.output() == 0).count());
-        let (gradients, rate): (Vec<_>, _) = (self.gradients.outputs().collect(), self.params.learning_rate / copies.max(1) as f64);
-        let refitted = threads.map(nodes.len(), trees.iter().zip(nodes.chunks(rows)), |(tree, nodes)| {
-            refit(tree, nodes, &gradients[tree.output()..][..tree.width()], &self.params, rate).map(Arc::new)
-        })?;
+        let (rows, copies) =
+            (self.bins.rows, trees.iter().filter(|tree| tree.output() == 0).count());
+        let (gradients, rate): (Vec<_>, _) =
+            (self.gradients.outputs().collect(), self.params.learning_rate / copies.max(1) as f64);
+        let refitted =
+            threads.map(nodes.len(), trees.iter().zip(nodes.chunks(rows)), |(tree, nodes)| {
+                refit(tree, nodes, &gradients[tree.output()..][..tree.width()], &self.params, rate)
+                    .map(Arc::new)
+            })?;
         let margins = self.own_margins()?;
         for (tree, nodes) in refitted.iter().zip(nodes.chunks(rows)) {
-            for (i, margins) in margins.chunks_mut(rows).skip(tree.output()).take(tree.width()).enumerate() {
-                margins.iter_mut().zip(nodes).for_each(|(m, &node)| *m += tree.nodes()[node as usize].values()[i]);
+            for (i, margins) in
+                margins.chunks_mut(rows).skip(tree.output()).take(tree.width()).enumerate()
+            {
+                margins
+                    .iter_mut()
+                    .zip(nodes)
+                    .for_each(|(m, &node)| *m += tree.nodes()[node as usize].values()[i]);
             }
         }
         let (dropout, _) = self.begun.take().expect("the round has just been begun");
@@ -184,12 +234,19 @@ impl Trainer {
         Ok(())
     }
 
-    fn derive(&mut self, derivatives: Derivatives, tables: Tables, threads: &Threads) -> Result<()> {
+    fn derive(
+        &mut self,
+        derivatives: Derivatives,
+        tables: Tables,
+        threads: &Threads,
+    ) -> Result<()> {
         let (margins, key) = (self.margins(tables, threads)?, self.key().child(u64::MAX - 1));
         let (gradients, targets) = (&mut self.gradients, &*self.targets);
         match derivatives {
             Derivatives::Program(program) => gradients.compute(program, &margins, targets, threads),
-            Derivatives::Listwise(loss) => gradients.fill(targets, |pairs| loss.derive(&margins, targets, key, pairs, threads)),
+            Derivatives::Listwise(loss) => {
+                gradients.fill(targets, |pairs| loss.derive(&margins, targets, key, pairs, threads))
+            }
             Derivatives::Given(g, h) => gradients.supply(g, h, targets),
         }
     }
@@ -220,17 +277,27 @@ impl Trainer {
 
     /// The round's trees, output by output. Their leaves include `weight`.
     fn grow_round(&mut self, weight: f64, threads: &Threads) -> Result<Vec<Arc<Tree>>> {
-        let (work, key, width, outputs) = (self.work(), self.key(), self.width(), self.targets.outputs());
-        let (bins, params, spares, workspaces) = (&*self.bins, &self.params, &self.spares, &self.workspaces);
+        let (work, key, width, outputs) =
+            (self.work(), self.key(), self.width(), self.targets.outputs());
+        let (bins, params, spares, workspaces) =
+            (&*self.bins, &self.params, &self.spares, &self.workspaces);
         let rate = weight * params.learning_rate / params.num_parallel_tree as f64;
-        let ground = Ground { bins, params, weights: self.targets.weights_with_zeros(), rate, spares, threads };
+        let ground = Ground {
+            bins,
+            params,
+            weights: self.targets.weights_with_zeros(),
+            rate,
+            spares,
+            threads,
+        };
         let gradients: Vec<_> = self.gradients.outputs().collect();
         let margins = Arc::make_mut(&mut self.margins).chunks_mut(bins.rows * width);
         let groups = gradients.chunks(width).zip(margins).enumerate();
         let trees = threads.map(work, groups, |(output, (gradients, margins))| {
             let mut workspace = lock(workspaces).pop().unwrap_or_default();
             let trees = (0..params.num_parallel_tree).map(|copy| {
-                let seed = Seed { gradients, output, key: key.child((output + copy * outputs) as u64) };
+                let seed =
+                    Seed { gradients, output, key: key.child((output + copy * outputs) as u64) };
                 ground.grow_tree(seed, margins, &mut workspace).map(Arc::new)
             });
             let trees = trees.collect::<Result<Vec<_>>>();
@@ -256,9 +323,11 @@ impl Trainer {
 
     /// The trees' weights as they stood after so many rounds.
     pub fn weights(&self, rounds: usize) -> Vec<f64> {
-        let (earlier, ends) = (self.round_ends.len() - self.dropouts.len(), self.round_ends(rounds));
+        let (earlier, ends) =
+            (self.round_ends.len() - self.dropouts.len(), self.round_ends(rounds));
         let inherited = self.round_ends(earlier.min(rounds)).last().copied().unwrap_or(0);
-        let mut weights: Vec<_> = self.trees[..inherited].iter().map(|&(_, weight)| weight).collect();
+        let mut weights: Vec<_> =
+            self.trees[..inherited].iter().map(|&(_, weight)| weight).collect();
         for (dropout, end) in self.dropouts.iter().zip(ends.iter().skip(earlier)) {
             let added = end - weights.len();
             dropout.apply(&mut weights, added);
@@ -268,7 +337,11 @@ impl Trainer {
 
     /// The trees as they stood after so many rounds.
     pub fn trees(&self, rounds: usize) -> Result<Vec<Arc<Tree>>> {
-        self.weights(rounds).into_iter().enumerate().map(|(tree, weight)| self.weighted(tree, weight)).collect()
+        self.weights(rounds)
+            .into_iter()
+            .enumerate()
+            .map(|(tree, weight)| self.weighted(tree, weight))
+            .collect()
     }
 }
 

@@ -25,7 +25,8 @@ pub struct Metrics {
 impl Metrics {
     /// The means, and then the measures, of margins that are output by output.
     pub fn of(&self, margins: &[f64], targets: &Targets, threads: &Threads) -> Result<Vec<f64>> {
-        let (mut values, mut scores) = (self.means.means(margins, targets, 1, threads)?, None::<Vec<f64>>);
+        let (mut values, mut scores) =
+            (self.means.means(margins, targets, 1, threads)?, None::<Vec<f64>>);
         for measure in &self.measures {
             let scores = match (measure, &mut scores) {
                 (Measure::Cox, _) => margins,
@@ -64,7 +65,11 @@ pub struct Validation {
 impl Validation {
     /// Starts from one intercept for each output.
     pub fn new(targets: Arc<Targets>, intercepts: &[f64]) -> Result<Self> {
-        Ok(Self { margins: targets.initial_margins(intercepts)?, offsets: zeroed(targets.rows())?, targets })
+        Ok(Self {
+            margins: targets.initial_margins(intercepts)?,
+            offsets: zeroed(targets.rows())?,
+            targets,
+        })
     }
 
     /// A rough estimate of the nanoseconds that a round takes.
@@ -90,7 +95,8 @@ impl Validation {
             Route::Table(matrix) => add_trees(trees, matrix, &mut self.margins, threads)?,
             Route::Bins(bins) => {
                 let len = shard_rows(rows, threads);
-                let shards = row_blocks(&mut self.margins, rows, len).zip(self.offsets.chunks_mut(len));
+                let shards =
+                    row_blocks(&mut self.margins, rows, len).zip(self.offsets.chunks_mut(len));
                 threads.map(5 * rows * trees.len(), shards, |((base, mut margins), offsets)| {
                     trees.iter().try_for_each(|tree| {
                         let all = Rows::new([Run::whole_shard(base, Role::Wide, offsets)]);
@@ -99,8 +105,13 @@ impl Validation {
                 })?;
             }
             Route::HeldOut(held, all) => {
-                for (margins, all) in self.margins.chunks_mut(rows).zip(all.chunks(all.len() / outputs)) {
-                    margins.iter_mut().zip(held).for_each(|(margin, &row)| *margin = all[row as usize]);
+                for (margins, all) in
+                    self.margins.chunks_mut(rows).zip(all.chunks(all.len() / outputs))
+                {
+                    margins
+                        .iter_mut()
+                        .zip(held)
+                        .for_each(|(margin, &row)| *margin = all[row as usize]);
                 }
             }
         }
@@ -124,7 +135,10 @@ fn add_tree(tree: &Tree, bins: &Bins, rows: Rows, margins: &mut [&mut [f64]]) ->
             }
             Kind::Leaf { values } => {
                 for (margins, value) in margins.iter_mut().zip(values) {
-                    rows.runs[0].offsets.iter().for_each(|&offset| margins[usize::from(offset)] += value);
+                    rows.runs[0]
+                        .offsets
+                        .iter()
+                        .for_each(|&offset| margins[usize::from(offset)] += value);
                 }
             }
         }

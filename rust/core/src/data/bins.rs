@@ -33,14 +33,26 @@ pub struct Bins {
 
 impl Bins {
     /// At most `max_bin` quantile bins for each numeric feature: of rows, or of their `weights`.
-    pub fn quantiles(matrix: &Matrix, max_bin: usize, weights: Option<&[u32]>, threads: &Threads) -> Result<Self> {
+    pub fn quantiles(
+        matrix: &Matrix,
+        max_bin: usize,
+        weights: Option<&[u32]>,
+        threads: &Threads,
+    ) -> Result<Self> {
         ensure!(
             (2..=MOST_BINS).contains(&max_bin),
             "max_bin must be 2 to {MOST_BINS}, got {max_bin}"
         );
         let mut bins = Self::empty(matrix)?;
-        let (features, surveyor) = ((0..bins.cuts.len()).collect::<Vec<_>>(), Surveyor::new(matrix, max_bin, weights)?);
-        let mut plans = bins.plan(matrix, &features, &surveyor, |_, survey| Cuts::quantiles(survey, max_bin), threads)?;
+        let (features, surveyor) =
+            ((0..bins.cuts.len()).collect::<Vec<_>>(), Surveyor::new(matrix, max_bin, weights)?);
+        let mut plans = bins.plan(
+            matrix,
+            &features,
+            &surveyor,
+            |_, survey| Cuts::quantiles(survey, max_bin),
+            threads,
+        )?;
         choose_lists(&mut plans, &bins.cuts);
         bins.add_binned(matrix, &plans, threads)?;
         Ok(bins)
@@ -64,7 +76,8 @@ impl Bins {
             }
         }
         let surveyor = Surveyor::new(matrix, usize::MAX, None)?;
-        let cut = |_, survey: &Survey| Cuts::exact(survey.counts.iter().map(|count| count.0).collect());
+        let cut =
+            |_, survey: &Survey| Cuts::exact(survey.counts.iter().map(|count| count.0).collect());
         let mut plans = bins.plan(matrix, &others, &surveyor, cut, threads)?;
         choose_lists(&mut plans, &bins.cuts);
         plans.iter_mut().for_each(|plan| plan.is_listed |= deep);
@@ -77,7 +90,9 @@ impl Bins {
         let mut bins = Self::empty(matrix)?;
         ensure!(bins.cuts.len() == self.cuts.len(), "the tables have different features");
         let features: Vec<_> = (0..self.cuts.len()).filter(|&f| self.cuts[f].bins() > 1).collect();
-        let cut = |feature: usize, survey: &Survey| self.cuts[feature].clone().with_missing(survey.has_missing);
+        let cut = |feature: usize, survey: &Survey| {
+            self.cuts[feature].clone().with_missing(survey.has_missing)
+        };
         let mut plans = bins.plan(matrix, &features, &Surveyor::glance(matrix)?, cut, threads)?;
         choose_lists(&mut plans, &bins.cuts);
         bins.add_binned(matrix, &plans, threads)?;
@@ -93,12 +108,7 @@ impl Bins {
     }
 
     /// Stores some features in byte panels and sparse panels.
-    fn add_binned(
-        &mut self,
-        matrix: &Matrix,
-        plans: &[Plan],
-        threads: &Threads,
-    ) -> Result<()> {
+    fn add_binned(&mut self, matrix: &Matrix, plans: &[Plan], threads: &Threads) -> Result<()> {
         let cuts = &self.cuts;
         let binned =
             matrix.map_groups(plans, threads, |plans| bin(matrix, plans, cuts, threads))?;
@@ -134,7 +144,9 @@ impl Bins {
         let surveyed = matrix.map_groups(features, threads, |features| {
             let surveys = surveyor.survey(features, threads)?.into_iter().zip(features);
             let conclusions = surveys.map(|(survey, &feature)| {
-                let cuts = matrix.levels(feature, threads)?.map_or_else(|| cut(feature, &survey), Cuts::levels);
+                let cuts = matrix
+                    .levels(feature, threads)?
+                    .map_or_else(|| cut(feature, &survey), Cuts::levels);
                 Ok((Plan::new(matrix, feature, &survey, &cuts), cuts))
             });
             conclusions.collect()

@@ -35,7 +35,8 @@ impl Cuts {
         let bins = max_bin - usize::from(*has_missing && max_bin == BYTE_BINS);
         // NaN is the only value that is not at least −∞, so this edge sets it apart.
         let missing_edge = (*has_missing && !counts.is_empty()).then_some(f64::NEG_INFINITY);
-        let sizes = survey.masses.clone().unwrap_or_else(|| counts.iter().map(|count| count.1).collect());
+        let sizes =
+            survey.masses.clone().unwrap_or_else(|| counts.iter().map(|count| count.1).collect());
         let starts = bin_starts(&sizes, bins).into_iter();
         let edges = starts.map(|start| midpoint(counts[start - 1].0, counts[start].0));
         let edges = missing_edge.into_iter().chain(edges).collect();

@@ -96,7 +96,10 @@ impl<'a> Matrix<'a> {
         let mut greatest = 0.0f64;
         self.scan(&[(feature, self.zero(feature))], threads, |_, _, values| {
             for &code in values.iter().filter(|value| !value.is_nan()) {
-                ensure!((0.0..MOST_CODES).contains(&code), "feature {feature} holds {code}, which is not a code");
+                ensure!(
+                    (0.0..MOST_CODES).contains(&code),
+                    "feature {feature} holds {code}, which is not a code"
+                );
                 greatest = greatest.max(code);
             }
             Ok(())

@@ -34,7 +34,8 @@ impl SortedColumn {
         matrix.scan(&[(feature, zero)], threads, |_, more_rows, more_values| {
             extend(&mut rows, more_rows).and_then(|()| extend(&mut values, more_values))
         })?;
-        if rows.len() * 4 < matrix.rows() || distinct(&values) * MOST_ROWS_PER_VALUE < matrix.rows() {
+        if rows.len() * 4 < matrix.rows() || distinct(&values) * MOST_ROWS_PER_VALUE < matrix.rows()
+        {
             return Ok(None);
         }
         let key = |value: f64| if value.is_nan() { MISSING } else { order_key(value) };

@@ -56,7 +56,12 @@ impl<'a> Surveyor<'a> {
         Self::sampling(matrix, 256, 0, None)
     }
 
-    fn sampling(matrix: &'a Matrix<'a>, wanted: usize, max_bin: usize, weights: Option<&'a [u32]>) -> Result<Self> {
+    fn sampling(
+        matrix: &'a Matrix<'a>,
+        wanted: usize,
+        max_bin: usize,
+        weights: Option<&'a [u32]>,
+    ) -> Result<Self> {
         let sample_rows = wanted.min(matrix.rows());
         let mut is_sampled = zeroed(matrix.rows())?;
         spread_sample(matrix.rows(), sample_rows).for_each(|row| is_sampled[row] = true);
@@ -97,13 +102,18 @@ impl<'a> Surveyor<'a> {
     fn weigh(&self, surveys: &mut [Survey], features: &[usize], threads: &Threads) -> Result<()> {
         let Some(weights) = self.weights else { return Ok(()) };
         let total: u32 = weights.iter().sum();
-        let surveys = surveys.iter_mut().zip(features).filter(|(survey, _)| survey.counts.len() > self.max_bin);
-        let (mut surveys, zeros): (Vec<_>, Vec<_>) = surveys.map(|(s, &f)| (s, (f, self.matrix.zero(f)))).unzip();
+        let surveys = surveys
+            .iter_mut()
+            .zip(features)
+            .filter(|(survey, _)| survey.counts.len() > self.max_bin);
+        let (mut surveys, zeros): (Vec<_>, Vec<_>) =
+            surveys.map(|(s, &f)| (s, (f, self.matrix.zero(f)))).unzip();
         let start = |survey: &&mut Survey| {
             let edges: Vec<_> = survey.counts[1..].iter().map(|count| count.0).collect();
             (SearchTree::new(&edges), vec![0; survey.counts.len()], total)
         };
-        let (mut tallies, mut ranks): (Vec<_>, _) = (surveys.iter().map(start).collect(), [0; BLOCK_ROWS]);
+        let (mut tallies, mut ranks): (Vec<_>, _) =
+            (surveys.iter().map(start).collect(), [0; BLOCK_ROWS]);
         self.matrix.scan(&zeros, threads, |i, rows, values| {
             let (edges, masses, of_zeros) = &mut tallies[i];
             edges.ranks(values, &mut ranks[..values.len()]);
@@ -113,7 +123,9 @@ impl<'a> Surveyor<'a> {
             }
             Ok(())
         })?;
-        for ((survey, (_, mut masses, of_zeros)), (_, zero)) in surveys.iter_mut().zip(tallies).zip(zeros) {
+        for ((survey, (_, mut masses, of_zeros)), (_, zero)) in
+            surveys.iter_mut().zip(tallies).zip(zeros)
+        {
             if let Ok(position) = survey.position(zero) {
                 masses[position] += of_zeros;
             }
@@ -157,7 +169,12 @@ impl<'a> Surveyor<'a> {
             let place = counts.partition_point(|&(value, _)| value < zero);
             counts.insert(place, (zero, (rows - values.len()) as u32));
         }
-        Ok(Survey { counts, rows, has_missing: finds.has_missing || (has_zero && zero.is_nan()), masses: None })
+        Ok(Survey {
+            counts,
+            rows,
+            has_missing: finds.has_missing || (has_zero && zero.is_nan()),
+            masses: None,
+        })
     }
 }
 

@@ -45,7 +45,10 @@ impl Targets {
         outputs: usize,
     ) -> Result<Self> {
         let (rows, columns) = labels.dim();
-        ensure!(columns >= if meaning == Labels::PerOutput { outputs } else { 1 }, "y lacks columns");
+        ensure!(
+            columns >= if meaning == Labels::PerOutput { outputs } else { 1 },
+            "y lacks columns"
+        );
         let count = weights.map_or(rows, |weights| weights.len());
         ensure!(count == rows, "there are {rows} labels but {count} weights");
         ensure!(outputs > 0, "a model needs at least one output");
@@ -63,7 +66,17 @@ impl Targets {
         let total = |weights: &Vec<f64>| ExactSum::of(weights.iter().copied()).value();
         let total_weight = weights.as_ref().map_or(rows as f64, total);
         let has_zero_weights = weights.iter().flatten().any(|&weight| weight == 0.0);
-        Ok(Self { labels, meaning, rows, weights, offsets, outputs, total_weight, has_zero_weights, queries: None })
+        Ok(Self {
+            labels,
+            meaning,
+            rows,
+            weights,
+            offsets,
+            outputs,
+            total_weight,
+            has_zero_weights,
+            queries: None,
+        })
     }
 
     /// Groups the rows. `numbers` has each one's query.
@@ -127,7 +140,10 @@ impl Targets {
         } else {
             for (output, sum) in sums.iter_mut().enumerate() {
                 let labels = self.column(if self.meaning == Labels::Shared { 0 } else { output });
-                labels.iter().enumerate().for_each(|(row, label)| sum.add(label * self.weight(row)));
+                labels
+                    .iter()
+                    .enumerate()
+                    .for_each(|(row, label)| sum.add(label * self.weight(row)));
             }
         }
         sums.iter().map(|sum| sum.value() / self.total_weight).collect()

@@ -89,19 +89,31 @@ impl<'a> Machine<'a> {
 
 impl Program {
     /// Applies a link to margins that are output by output.
-    pub(crate) fn map(&self, margins: &[f64], outputs: usize, threads: &Threads) -> Result<Vec<f64>> {
+    pub(crate) fn map(
+        &self,
+        margins: &[f64],
+        outputs: usize,
+        threads: &Threads,
+    ) -> Result<Vec<f64>> {
         self.expect_link(outputs)?;
         let (rows, mut results) = (margins.len() / outputs, zeroed_matrix(margins.len(), 1)?);
         let start = || Machine::new(self, outputs, rows);
-        threads.fold(3 * margins.len(), row_blocks(&mut results, rows, 4096), start, |machine, (first, mut results)| {
-            let margins: Vec<_> = margins.chunks(rows).map(|all| &all[first..][..results[0].len()]).collect();
-            machine.run(&margins, None, |block| {
-                for (output, results) in results.iter_mut().enumerate() {
-                    results[block.start..][..block.rows].copy_from_slice(block.result(0, output));
-                }
-            });
-            Ok(())
-        })?;
+        threads.fold(
+            3 * margins.len(),
+            row_blocks(&mut results, rows, 4096),
+            start,
+            |machine, (first, mut results)| {
+                let margins: Vec<_> =
+                    margins.chunks(rows).map(|all| &all[first..][..results[0].len()]).collect();
+                machine.run(&margins, None, |block| {
+                    for (output, results) in results.iter_mut().enumerate() {
+                        results[block.start..][..block.rows]
+                            .copy_from_slice(block.result(0, output));
+                    }
+                });
+                Ok(())
+            },
+        )?;
         Ok(results)
     }
 
@@ -148,7 +160,9 @@ fn run_step<'a>(step: &Step, get: impl Fn(usize) -> &'a [f64], inputs: &Inputs, 
             out[..rows].copy_from_slice(&targets.column(column)[first + start..][..rows]);
             repeat_first_output(out, rows);
         }
-        Step::Constants(ref values) => out.chunks_mut(rows).zip(values).for_each(|(out, &v)| out.fill(v)),
+        Step::Constants(ref values) => {
+            out.chunks_mut(rows).zip(values).for_each(|(out, &v)| out.fill(v));
+        }
         Step::Mean(_) => out.fill(f64::NAN), // `with_means` replaces it
         Step::Constant(_) => {}
         Step::Negative(a) => unary(out, get(a), |a| -a),

@@ -10,7 +10,12 @@ const TASK_ROWS: usize = 4096;
 
 impl Program {
     /// The program with each mean over all rows worked out for these margins.
-    pub(crate) fn with_means(&self, margins: &[f64], targets: &Targets, threads: &Threads) -> Result<Cow<'_, Self>> {
+    pub(crate) fn with_means(
+        &self,
+        margins: &[f64],
+        targets: &Targets,
+        threads: &Threads,
+    ) -> Result<Cow<'_, Self>> {
         let mut program = Cow::Borrowed(self);
         for (position, step) in self.steps.iter().enumerate() {
             if let Step::Mean(operand) = *step {
@@ -37,8 +42,9 @@ impl Program {
         }
         let program = self.with_means(margins, targets, threads)?;
         let (rows, count) = (targets.rows(), self.results.len() * outputs);
-        let start =
-            || Ok((Machine::new(&program, targets.outputs(), rows)?, vec![ExactSum::default(); count]));
+        let start = || {
+            Ok((Machine::new(&program, targets.outputs(), rows)?, vec![ExactSum::default(); count]))
+        };
         let tasks = (0..rows).step_by(TASK_ROWS);
         let parts = threads.fold(10 * margins.len(), tasks, start, |(machine, sums), first| {
             let task = first..rows.min(first + TASK_ROWS);

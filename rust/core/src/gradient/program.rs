@@ -56,8 +56,8 @@ impl Step {
         use Step::*;
         match *self {
             Label | Margin | Output | Constant(_) | Column(_) | Constants(_) => None,
-            Mean(a) | Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a) | Argmax(a)
-            | Sort(a) | Cumsum(a) => Some(a),
+            Mean(a) | Negative(a) | Absolute(a) | Sqrt(a) | Exp(a) | Log(a) | Max(a) | Sum(a)
+            | Argmax(a) | Sort(a) | Cumsum(a) => Some(a),
             Add(a, b)
             | Subtract(a, b)
             | Multiply(a, b)
@@ -121,7 +121,13 @@ impl Program {
             steps * outputs <= MOST_VALUES,
             "a link of {steps} steps cannot have {outputs} outputs"
         );
-        ensure!(!self.steps.iter().any(|step| matches!(step, Step::Label | Step::Column(_) | Step::Mean(_))), "a link cannot use the label, or other rows");
+        ensure!(
+            !self
+                .steps
+                .iter()
+                .any(|step| matches!(step, Step::Label | Step::Column(_) | Step::Mean(_))),
+            "a link cannot use the label, or other rows"
+        );
         self.expect_results(1, "a link")
     }
 

@@ -32,7 +32,9 @@ impl Gradients {
 
     /// Each row's share of all the Hessians, in whole parts of about 2³¹.
     pub fn hessian_shares(&self) -> Result<Vec<u32>> {
-        let sum_of = |row: usize| self.pairs[row..].iter().step_by(self.rows).map(|pair| pair.h).sum::<f64>();
+        let sum_of = |row: usize| {
+            self.pairs[row..].iter().step_by(self.rows).map(|pair| pair.h).sum::<f64>()
+        };
         let total: f64 = (0..self.rows).map(sum_of).sum();
         collect(self.rows, (0..self.rows).map(|row| (sum_of(row) / total * 2f64.powi(31)) as u32))
     }
@@ -73,7 +75,11 @@ impl Gradients {
     }
 
     /// Has `derive` set the derivatives of a loss with one output.
-    pub fn fill(&mut self, targets: &Targets, derive: impl FnOnce(&mut [Pair]) -> Result<()>) -> Result<()> {
+    pub fn fill(
+        &mut self,
+        targets: &Targets,
+        derive: impl FnOnce(&mut [Pair]) -> Result<()>,
+    ) -> Result<()> {
         derive(&mut self.pairs)?;
         for (pair, &weight) in self.pairs.iter_mut().zip(targets.weights().unwrap_or_default()) {
             *pair = weighted(pair.g, pair.h, weight);

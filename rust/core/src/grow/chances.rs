@@ -28,7 +28,8 @@ impl<'a> Chances<'a> {
         let sum = pairs.fold(Pair::ZERO, |sum, pair| sum + Pair { g: pair.g.abs(), h: pair.h });
         let typical = if sum.h > 0.0 && sum.g > 0.0 { (sum.g / sum.h).min(1e30) } else { 1.0 };
         let mut chances = Self { outputs, balance: 0.1 * typical * typical, certain: 0.0 };
-        let sizes: Vec<f64> = rows.iter().map(|&row| chances.size(row)).filter(|&size| size > 0.0).collect();
+        let sizes: Vec<f64> =
+            rows.iter().map(|&row| chances.size(row)).filter(|&size| size > 0.0).collect();
         // Each pass finds more of the rows that are certain, and shares what is left among the rest.
         let (wanted, mut certain) = (share * sizes.len() as f64, f64::INFINITY);
         for _ in 0..16 {
@@ -57,21 +58,29 @@ impl<'a> Chances<'a> {
     }
 
     /// Each output's pairs divided by their chances, which keeps sums unbiased, and the largest.
-    pub fn compensate<'r>(&self, room: &'r mut [Pair], threads: &Threads) -> Result<Few<(&'r [Pair], Pair)>> {
+    pub fn compensate<'r>(
+        &self,
+        room: &'r mut [Pair],
+        threads: &Threads,
+    ) -> Result<Few<(&'r [Pair], Pair)>> {
         let (rows, outputs) = (self.outputs[0].0.len(), self.outputs.len());
         let shards = row_blocks(room, rows, shard_rows(rows, threads));
         let parts = threads.map(5 * rows * outputs, shards, |(first, mut shards)| {
             let mut largest = vec![Pair::ZERO; outputs];
             for i in 0..shards[0].len() {
                 let factor = 1.0 / self.of(first + i);
-                for ((shard, (pairs, _)), largest) in shards.iter_mut().zip(self.outputs).zip(&mut largest) {
-                    shard[i] = Pair { g: pairs[first + i].g * factor, h: pairs[first + i].h * factor };
+                for ((shard, (pairs, _)), largest) in
+                    shards.iter_mut().zip(self.outputs).zip(&mut largest)
+                {
+                    shard[i] =
+                        Pair { g: pairs[first + i].g * factor, h: pairs[first + i].h * factor };
                     *largest = largest.largest(shard[i]);
                 }
             }
             Ok(largest)
         })?;
-        let largest = |output: usize| parts.iter().fold(Pair::ZERO, |all, part| all.largest(part[output]));
+        let largest =
+            |output: usize| parts.iter().fold(Pair::ZERO, |all, part| all.largest(part[output]));
         Ok(room.chunks(rows).zip((0..outputs).map(largest)).collect())
     }
 }

@@ -33,14 +33,21 @@ impl<'a> Draft<'a> {
     pub const ROOT: usize = 0;
 
     pub fn new(outputs: usize) -> Self {
-        Self { nodes: vec![DraftNode { bounds: Limits::for_root(outputs).bounds, ..DraftNode::default() }] }
+        Self {
+            nodes: vec![DraftNode {
+                bounds: Limits::for_root(outputs).bounds,
+                ..DraftNode::default()
+            }],
+        }
     }
 
     /// Gives a node two children, and returns the left one.
     pub fn split(&mut self, id: usize, split: &Split, limits: &[Limits; 2]) -> usize {
         let left = self.nodes.len();
         self.nodes[id].branch = Some(Branch { rule: split.rule.clone(), gain: split.gain, left });
-        self.nodes.extend(limits.iter().map(|l| DraftNode { bounds: l.bounds.clone(), ..DraftNode::default() }));
+        self.nodes.extend(
+            limits.iter().map(|l| DraftNode { bounds: l.bounds.clone(), ..DraftNode::default() }),
+        );
         left
     }
 
@@ -53,7 +60,8 @@ impl<'a> Draft<'a> {
     pub fn undo(&mut self, id: usize) {
         if let Some(Branch { left, .. }) = self.nodes[id].branch.take() {
             let family = [id, left, left + 1].map(|id| self.nodes[id].rows.take());
-            self.nodes[id].rows = Some(Rows::new(family.into_iter().flatten().flat_map(|rows| rows.runs)));
+            self.nodes[id].rows =
+                Some(Rows::new(family.into_iter().flatten().flat_map(|rows| rows.runs)));
         }
     }
 
@@ -108,7 +116,8 @@ impl Shape {
         output: usize,
         mut leaves: impl DoubleEndedIterator<Item = (Values, f64)>,
     ) -> Result<Tree> {
-        let mut nodes: Vec<_> = self.kinds.into_iter().map(|kind| Node { kind, cover: 0.0 }).collect();
+        let mut nodes: Vec<_> =
+            self.kinds.into_iter().map(|kind| Node { kind, cover: 0.0 }).collect();
         for id in (0..nodes.len()).rev() {
             if let Kind::Branch { left, .. } = nodes[id].kind {
                 nodes[id].cover = nodes[left as usize].cover + nodes[left as usize + 1].cover;

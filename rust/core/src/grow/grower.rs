@@ -73,20 +73,33 @@ pub struct Grower<'a, 'c> {
 }
 
 /// Grows a tree from the root's rows.
-pub fn grow<'a>(rows: Rows<'a>, draws: &Draws, outputs: usize, least_gain: f64, context: &Context<'a>) -> Result<Draft<'a>> {
-    let grower = Grower { draws, outputs, least_gain, context, draft: Mutex::new(Draft::new(outputs)) };
+pub fn grow<'a>(
+    rows: Rows<'a>,
+    draws: &Draws,
+    outputs: usize,
+    least_gain: f64,
+    context: &Context<'a>,
+) -> Result<Draft<'a>> {
+    let grower =
+        Grower { draws, outputs, least_gain, context, draft: Mutex::new(Draft::new(outputs)) };
     match (grower.open_root(rows)?, context.params.max_leaves) {
         (None, _) => {}
         (Some(root), Some(max_leaves)) => grow_in_order(&grower, root, max_leaves)?,
-        (Some(root), None) => context.threads.descend(root, |node| grower.work_below(node), |node| {
-            // The last is split first. Taking the smaller first keeps at most log₂(rows) nodes, and
-            // their histograms, waiting.
-            let mut children = grower.split(node, true)?;
-            if let [Some(left), Some(right)] = &children && left.rows.count() < right.rows.count() {
-                children.reverse();
-            }
-            Ok(children.into_iter().flatten())
-        })?,
+        (Some(root), None) => context.threads.descend(
+            root,
+            |node| grower.work_below(node),
+            |node| {
+                // The last is split first. Taking the smaller first keeps at most log₂(rows) nodes, and
+                // their histograms, waiting.
+                let mut children = grower.split(node, true)?;
+                if let [Some(left), Some(right)] = &children
+                    && left.rows.count() < right.rows.count()
+                {
+                    children.reverse();
+                }
+                Ok(children.into_iter().flatten())
+            },
+        )?,
     }
     Ok(unlock(grower.draft))
 }
@@ -94,15 +107,21 @@ pub fn grow<'a>(rows: Rows<'a>, draws: &Draws, outputs: usize, least_gain: f64, 
 impl<'a> Grower<'a, '_> {
     fn open_root(&self, rows: Rows<'a>) -> Result<Option<Open<'a>>> {
         let (context, draws) = (self.context, self.draws);
-        let place = Place { id: Draft::ROOT, depth: 0, key: draws.root(), limits: Limits::for_root(self.outputs) };
+        let place = Place {
+            id: Draft::ROOT,
+            depth: 0,
+            key: draws.root(),
+            limits: Limits::for_root(self.outputs),
+        };
         let allowed = draws.node_features(place.depth, place.key);
         let (total, bounds) = (context.gradients.total, &place.limits.bounds);
         let query = Query { allowed: &allowed, rows: rows.count(), total, bounds };
         context.flags.set(&rows, true);
-        let panels = context.threads.map(2 * self.work(rows.count()), context.scopes.iter(), |scope| {
-            let finder = Finder::for_root(scope, &rows, context)?;
-            finder.best_split(query, context).map(|best| (finder, best))
-        })?;
+        let panels =
+            context.threads.map(2 * self.work(rows.count()), context.scopes.iter(), |scope| {
+                let finder = Finder::for_root(scope, &rows, context)?;
+                finder.best_split(query, context).map(|best| (finder, best))
+            })?;
         let mut search = Search::default();
         search.extend(panels);
         Ok(self.open_or_close(place, rows, search))
@@ -133,11 +152,17 @@ impl<'a> Grower<'a, '_> {
         let mut sides = 0..;
         let places = limits.map(|limits| {
             let side = sides.next().unwrap_or(0);
-            Place { id: left_id + side, depth: place.depth + 1, key: place.key.child(side as u64), limits }
+            Place {
+                id: left_id + side,
+                depth: place.depth + 1,
+                key: place.key.child(side as u64),
+                limits,
+            }
         });
         let allowed = [0, 1].map(|side| {
             let sums = split.sums.iter().map(|sums| sums[side]);
-            (may_split && self.can_split(&places[side], sums)).then(|| self.allowed_features(&places[side]))
+            (may_split && self.can_split(&places[side], sums))
+                .then(|| self.allowed_features(&places[side]))
         });
         if allowed.iter().all(Option::is_none) {
             lock(&self.draft).close(place.id, rows);
@@ -147,12 +172,16 @@ impl<'a> Grower<'a, '_> {
         context.flags.set(&rows[0], true);
         context.flags.set(&rows[1], false);
         let queries = [0, 1].map(|side| {
-            let (rows, total, bounds) = (rows[side].count(), split.sums[0][side], &places[side].limits.bounds);
+            let (rows, total, bounds) =
+                (rows[side].count(), split.sums[0][side], &places[side].limits.bounds);
             allowed[side].as_deref().map(|allowed| Query { allowed, rows, total, bounds })
         });
         let (left_search, right_search) = self.search_children(finders, queries, &rows)?;
         let ([left, right], [left_rows, right_rows]) = (places, rows);
-        Ok([self.open_or_close(left, left_rows, left_search), self.open_or_close(right, right_rows, right_search)])
+        Ok([
+            self.open_or_close(left, left_rows, left_search),
+            self.open_or_close(right, right_rows, right_search),
+        ])
     }
 
     /// Whether a node with these sums in its channels has room for two children.
@@ -168,7 +197,12 @@ impl<'a> Grower<'a, '_> {
         place.limits.narrow(self.draws.node_features(place.depth, place.key), self.context.params)
     }
 
-    fn search_children(&self, finders: Few<Finder<'a>>, queries: [Option<Query>; 2], rows: &[Rows; 2]) -> Result<(Search<'a>, Search<'a>)> {
+    fn search_children(
+        &self,
+        finders: Few<Finder<'a>>,
+        queries: [Option<Query>; 2],
+        rows: &[Rows; 2],
+    ) -> Result<(Search<'a>, Search<'a>)> {
         let context = self.context;
         let search = |finder: Finder<'a>, side: usize| -> Result<_> {
             let best = queries[side].map_or(Ok(None), |query| finder.best_split(query, context))?;

@@ -46,7 +46,8 @@ impl Limits {
         let (Some(groups), false) = (&params.interaction_constraints, self.path.is_empty()) else {
             return drawn;
         };
-        let groups = groups.iter().filter(|group| self.path.iter().all(|feature| group.contains(feature)));
+        let groups =
+            groups.iter().filter(|group| self.path.iter().all(|feature| group.contains(feature)));
         let mut allowed = vec![false; drawn.len()];
         groups.flatten().chain(&self.path).for_each(|&feature| allowed[feature] = drawn[feature]);
         allowed.into()

@@ -51,7 +51,12 @@ pub struct Seed<'a> {
 
 impl Ground<'_> {
     /// Grows a tree, and adds it to the training rows' `margins` for its outputs.
-    pub fn grow_tree(&self, seed: Seed, margins: &mut [f64], workspace: &mut Workspace) -> Result<Tree> {
+    pub fn grow_tree(
+        &self,
+        seed: Seed,
+        margins: &mut [f64],
+        workspace: &mut Workspace,
+    ) -> Result<Tree> {
         let &Self { bins, params, spares, threads, .. } = self;
         let (regularization, outputs) = (Regularization::new(params), seed.gradients.len());
         let draws = sampling::Draws::new(params, bins.cuts.len(), seed.key);
@@ -61,7 +66,17 @@ impl Ground<'_> {
         let Workspace { root, slots } = workspace;
         let (channels, rows) = root.start(seed.gradients, &draws, self)?;
         let (channels, gradients) = (&*channels, &channels[0]);
-        let context = Context { bins, params, scopes, channels, gradients, regularization, flags, spares, threads };
+        let context = Context {
+            bins,
+            params,
+            scopes,
+            channels,
+            gradients,
+            regularization,
+            flags,
+            spares,
+            threads,
+        };
 
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
         let is_exact = params.tree_method == TreeMethod::Exact;
@@ -76,7 +91,10 @@ impl Ground<'_> {
         let mut leaves = vec![(Values::new(), 0.0); shape.bounds.len()];
         for (output, margins) in margins.chunks_mut(bins.rows).enumerate() {
             let sums = assignment.sums(&channels[output], threads)?;
-            let weights = sums.iter().zip(&shape.bounds).map(|(&sum, b)| regularization.weight(sum, b[output]));
+            let weights = sums
+                .iter()
+                .zip(&shape.bounds)
+                .map(|(&sum, b)| regularization.weight(sum, b[output]));
             let values: Vec<f64> = weights.map(|weight| self.rate * weight).collect();
             assignment.add_to(margins, &values, threads)?;
             for ((leaf, value), sum) in leaves.iter_mut().zip(values).zip(sums) {

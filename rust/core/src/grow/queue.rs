@@ -6,10 +6,10 @@
 use std::collections::BTreeMap;
 
 use super::grower::{Children, Grower, Open};
+use crate::Result;
 use crate::data::order_key;
 use crate::params::GrowPolicy;
 use crate::split::Finder;
-use crate::Result;
 
 /// Waiting nodes keep their histograms up to about this much memory, the likeliest first.
 const MOST_HISTOGRAM_BYTES: usize = 128 << 20;
@@ -17,6 +17,7 @@ const MOST_HISTOGRAM_BYTES: usize = 128 << 20;
 /// The least goes first: by falling gain if that is the policy, and then by age.
 type Turn = (i64, usize);
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each node")]
 enum Waiting<'a> {
     Open(Open<'a>),
     Split(usize, Children<'a>),
@@ -24,10 +25,13 @@ enum Waiting<'a> {
 
 pub fn grow_in_order<'a>(grower: &Grower<'a, '_>, root: Open<'a>, max_leaves: usize) -> Result<()> {
     let context = grower.context;
-    let holders = MOST_HISTOGRAM_BYTES / (Finder::bytes(context.bins) * context.channels.len()).max(1 << 18);
+    let holders =
+        MOST_HISTOGRAM_BYTES / (Finder::bytes(context.bins) * context.channels.len()).max(1 << 18);
     let mut queue = BTreeMap::from([((0, 0), Waiting::Open(root))]);
     let (mut splits_left, mut ages) = (max_leaves - 1, 1..);
-    while splits_left > 0 && let Some(first) = queue.first_entry() {
+    while splits_left > 0
+        && let Some(first) = queue.first_entry()
+    {
         if let Waiting::Open(_) = first.get() {
             split_ahead(grower, &mut queue, splits_left)?;
         }
@@ -35,9 +39,14 @@ pub fn grow_in_order<'a>(grower: &Grower<'a, '_>, root: Open<'a>, max_leaves: us
         splits_left -= 1;
         for (child, age) in children.into_iter().flatten().zip(&mut ages) {
             let is_by_gain = context.params.grow_policy == GrowPolicy::Lossguide;
-            queue.insert((if is_by_gain { order_key(-child.gain()) } else { 0 }, age), Waiting::Open(child));
+            queue.insert(
+                (if is_by_gain { order_key(-child.gain()) } else { 0 }, age),
+                Waiting::Open(child),
+            );
         }
-        while queue.len() > splits_left && let Some((_, last)) = queue.pop_last() {
+        while queue.len() > splits_left
+            && let Some((_, last)) = queue.pop_last()
+        {
             give_up(grower, last);
         }
         for waiting in queue.values_mut().skip(holders).take(2) {
@@ -50,16 +59,24 @@ pub fn grow_in_order<'a>(grower: &Grower<'a, '_>, root: Open<'a>, max_leaves: us
     Ok(())
 }
 
-fn split_ahead<'a>(grower: &Grower<'a, '_>, queue: &mut BTreeMap<Turn, Waiting<'a>>, splits_left: usize) -> Result<()> {
+fn split_ahead<'a>(
+    grower: &Grower<'a, '_>,
+    queue: &mut BTreeMap<Turn, Waiting<'a>>,
+    splits_left: usize,
+) -> Result<()> {
     let threads = grower.context.threads;
-    let reach = if threads.limit() == 1 { 1 } else { (splits_left / 4).clamp(1, 4 * threads.limit()) };
-    let is_open = |(&turn, waiting): (&Turn, &Waiting)| matches!(waiting, Waiting::Open(_)).then_some(turn);
+    let reach =
+        if threads.limit() == 1 { 1 } else { (splits_left / 4).clamp(1, 4 * threads.limit()) };
+    let is_open =
+        |(&turn, waiting): (&Turn, &Waiting)| matches!(waiting, Waiting::Open(_)).then_some(turn);
     let turns: Vec<_> = queue.iter().take(reach).filter_map(is_open).collect();
-    let take = |turn| if let Some(Waiting::Open(node)) = queue.remove(turn) { Some(node) } else { None };
+    let take =
+        |turn| if let Some(Waiting::Open(node)) = queue.remove(turn) { Some(node) } else { None };
     let nodes: Vec<_> = turns.iter().filter_map(take).collect();
     let work = nodes.iter().map(|node| grower.work_of_one(node)).sum();
     // The last split's children will be leaves, and need no search.
-    let split = |node: Open<'a>| Ok(Waiting::Split(node.id(), grower.split(node, splits_left > 1)?));
+    let split =
+        |node: Open<'a>| Ok(Waiting::Split(node.id(), grower.split(node, splits_left > 1)?));
     queue.extend(turns.iter().copied().zip(threads.map(work, nodes.into_iter(), split)?));
     Ok(())
 }

@@ -9,9 +9,16 @@ use crate::{Params, Result, Tree};
 /// The tree with the leaves and covers that these rows give it. `nodes` has each row's leaf.
 ///
 /// A leaf that no row reaches keeps its values, within any monotone constraints.
-pub fn refit(tree: &Tree, nodes: &[u32], outputs: &[(&[Pair], Pair)], params: &Params, rate: f64) -> Result<Tree> {
+pub fn refit(
+    tree: &Tree,
+    nodes: &[u32],
+    outputs: &[(&[Pair], Pair)],
+    params: &Params,
+    rate: f64,
+) -> Result<Tree> {
     let sums: Vec<_> = outputs.iter().map(|(pairs, _)| sum_by_node(tree, nodes, pairs)).collect();
-    let (regularization, mut limits) = (Regularization::new(params), vec![Limits::for_root(outputs.len())]);
+    let (regularization, mut limits) =
+        (Regularization::new(params), vec![Limits::for_root(outputs.len())]);
     let nodes = tree.nodes().iter().enumerate().map(|(id, node)| {
         let (own, mut kind) = (limits[id].clone(), node.kind.clone());
         match &mut kind {

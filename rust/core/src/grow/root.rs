@@ -36,10 +36,13 @@ impl Root {
         ground: &Ground,
     ) -> Result<(Vec<Rounded<'a>>, Rows<'a>)> {
         let &Ground { bins, params, threads, .. } = ground;
-        let (len, damping) = (shard_rows(bins.rows, threads), Regularization::new(params).damping());
-        let chances = (params.sampling_method == SamplingMethod::GradientBased).then(|| Chances::new(outputs, params.subsample));
+        let (len, damping) =
+            (shard_rows(bins.rows, threads), Regularization::new(params).damping());
+        let chances = (params.sampling_method == SamplingMethod::GradientBased)
+            .then(|| Chances::new(outputs, params.subsample));
         let mut channels: Few<Channel> = match &chances {
-            Some(chances) => chances.compensate(grow_to(&mut self.scaled, bins.rows * outputs.len())?, threads)?,
+            Some(chances) => chances
+                .compensate(grow_to(&mut self.scaled, bins.rows * outputs.len())?, threads)?,
             None => outputs.into(),
         };
         let has_lists = bins.panels.iter().any(|panel| matches!(panel, Panel::Sparse(_)));
@@ -52,23 +55,35 @@ impl Root {
 
         let wide = |largest| Grid::wide(largest, bins.rows);
         let packs = params.tree_method != TreeMethod::Exact && bins.rows > MOST_UNPACKED_ROWS;
-        let packing = |&(pairs, largest): &Channel<'a>| (pairs, Packing::new(pairs, largest, wide(largest), damping));
+        let packing = |&(pairs, largest): &Channel<'a>| {
+            (pairs, Packing::new(pairs, largest, wide(largest), damping))
+        };
         let packings: Few<_> = channels.iter().filter(|_| packs).map(packing).collect();
         let packed = grow_to(&mut self.packed, bins.rows * packings.len())?;
-        let shards = grow_to(&mut self.offsets, bins.rows)?.chunks_mut(len).zip(row_blocks(packed, bins.rows, len));
-        let runs = threads.map(2 * bins.rows * channels.len(), shards, |(offsets, (base, packed))| {
-            let (mut whole, mut held_out) = (Run::whole_shard(base, Role::Wide, offsets), None);
-            if let Some(weights) = ground.weights {
-                let [weighty, weightless] = whole.split(|offset| weights[base + usize::from(offset)] > 0.0);
-                (whole, held_out) = (weighty, Some(Run { role: Role::Unsampled, ..weightless }));
-            }
-            let (sampled, unsampled) = draws.sample(whole, chances.as_ref());
-            Ok(held_out.into_iter().chain(unsampled).chain(pack(sampled, &packings, packed)).collect::<Few<_>>())
-        })?;
+        let shards = grow_to(&mut self.offsets, bins.rows)?
+            .chunks_mut(len)
+            .zip(row_blocks(packed, bins.rows, len));
+        let runs =
+            threads.map(2 * bins.rows * channels.len(), shards, |(offsets, (base, packed))| {
+                let (mut whole, mut held_out) = (Run::whole_shard(base, Role::Wide, offsets), None);
+                if let Some(weights) = ground.weights {
+                    let [weighty, weightless] =
+                        whole.split(|offset| weights[base + usize::from(offset)] > 0.0);
+                    (whole, held_out) =
+                        (weighty, Some(Run { role: Role::Unsampled, ..weightless }));
+                }
+                let (sampled, unsampled) = draws.sample(whole, chances.as_ref());
+                Ok(held_out
+                    .into_iter()
+                    .chain(unsampled)
+                    .chain(pack(sampled, &packings, packed))
+                    .collect::<Few<_>>())
+            })?;
 
         let (rows, mut packed) = (Rows::new(runs.into_iter().flatten()), packed.chunks(bins.rows));
         let is_spelt_out = bins.panels.iter().any(|panel| !matches!(panel, Panel::Bytes(_)));
-        let room = grow_to(&mut self.by_row, if is_spelt_out { bins.rows * channels.len() } else { 0 })?;
+        let room =
+            grow_to(&mut self.by_row, if is_spelt_out { bins.rows * channels.len() } else { 0 })?;
         let (mut rooms, mut packings) = (room.chunks_mut(bins.rows), packings.into_iter());
         let rounded = channels.into_iter().map(|(pairs, largest)| {
             let packed = packings.next().map(|(_, packing)| packing).zip(packed.next());
@@ -81,14 +96,22 @@ impl Root {
 }
 
 /// Packs a shard in each channel, and sets apart those of its rows that do not fit in one.
-fn pack<'a>(run: Run<'a>, packings: &[(&[Pair], Packing)], mut shards: Vec<&mut [Packed]>) -> Few<Run<'a>> {
+fn pack<'a>(
+    run: Run<'a>,
+    packings: &[(&[Pair], Packing)],
+    mut shards: Vec<&mut [Packed]>,
+) -> Few<Run<'a>> {
     let channels = packings.iter().zip(&mut shards);
-    let all_fit = channels.fold(true, |all, ((pairs, packing), packed)| all & packing.pack(&pairs[run.base as usize..], packed));
+    let all_fit = channels.fold(true, |all, ((pairs, packing), packed)| {
+        all & packing.pack(&pairs[run.base as usize..], packed)
+    });
     let (mut runs, mut rest) = (Few::new(), run);
     if !all_fit {
         let [unfit, fit] = match &shards[..] {
             [packed] => rest.split(|offset| packed[usize::from(offset)] == Packed::UNFIT),
-            all => rest.split(|offset| all.iter().any(|packed| packed[usize::from(offset)] == Packed::UNFIT)),
+            all => rest.split(|offset| {
+                all.iter().any(|packed| packed[usize::from(offset)] == Packed::UNFIT)
+            }),
         };
         runs.push(unfit);
         rest = fit;

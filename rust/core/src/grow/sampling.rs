@@ -27,16 +27,24 @@ pub struct Draws<'a> {
 impl<'a> Draws<'a> {
     pub fn new(params: &'a Params, features: usize, key: Key) -> Self {
         let all = (0..features).map(|f| params.feature_weights.get(f) != Some(&0.0)).collect();
-        let drawn = thin(all, params.colsample_bytree, params, key.child(Stream::TreeFeatures as u64));
+        let drawn =
+            thin(all, params.colsample_bytree, params, key.child(Stream::TreeFeatures as u64));
         Self { params, key, tree_features: drawn.into_owned() }
     }
 
     /// The rows of a run that are in the tree's sample, and any others.
-    pub fn sample<'r>(&self, run: Run<'r>, chances: Option<&Chances>) -> (Run<'r>, Option<Run<'r>>) {
-        let (key, share, base) = (self.key.child(Stream::Rows as u64), self.params.subsample, run.base as usize);
+    pub fn sample<'r>(
+        &self,
+        run: Run<'r>,
+        chances: Option<&Chances>,
+    ) -> (Run<'r>, Option<Run<'r>>) {
+        let (key, share, base) =
+            (self.key.child(Stream::Rows as u64), self.params.subsample, run.base as usize);
         let row = |offset: u16| base + usize::from(offset);
         let [sampled, others] = match chances {
-            Some(chances) => run.split(|offset| key.child(row(offset) as u64).chance(chances.of(row(offset)))),
+            Some(chances) => {
+                run.split(|offset| key.child(row(offset) as u64).chance(chances.of(row(offset))))
+            }
             None if share < 1.0 => run.split(|offset| key.child(row(offset) as u64).chance(share)),
             None => return (run, None),
         };
@@ -51,7 +59,8 @@ impl<'a> Draws<'a> {
     /// For each feature, whether the given node may use it.
     pub fn node_features(&self, depth: usize, node: Key) -> Cow<'_, [bool]> {
         let level = self.key.child(Stream::LevelFeatures as u64).child(depth as u64);
-        let by_level = thin((&self.tree_features).into(), self.params.colsample_bylevel, self.params, level);
+        let by_level =
+            thin((&self.tree_features).into(), self.params.colsample_bylevel, self.params, level);
         // Streams 0 and 1 are the node's children.
         thin(by_level, self.params.colsample_bynode, self.params, node.child(2))
     }
@@ -67,7 +76,8 @@ fn thin<'a>(mut drawn: Cow<'a, [bool]>, share: f64, params: &Params, key: Key) -
             if params.feature_weights.is_empty() {
                 features.select_nth_unstable_by_key(kept, |&feature| key.child(feature as u64));
             } else {
-                features.sort_by_cached_key(|&f| key.child(f as u64).wait(params.feature_weights[f]));
+                features
+                    .sort_by_cached_key(|&f| key.child(f as u64).wait(params.feature_weights[f]));
             }
             features[kept..].iter().for_each(|&feature| drawn.to_mut()[feature] = false);
         }

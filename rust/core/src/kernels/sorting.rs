@@ -18,14 +18,19 @@ pub fn sort_rows(rows: &mut [(i64, u32)], threads: &Threads) -> Result<()> {
         rows.sort_unstable();
         return Ok(());
     }
-    let mut sample: Vec<f64> = spread_sample(rows.len(), 4 * PARTS).map(|i| rows[i].0 as f64).collect();
+    let mut sample: Vec<f64> =
+        spread_sample(rows.len(), 4 * PARTS).map(|i| rows[i].0 as f64).collect();
     sample.sort_unstable_by(f64::total_cmp);
     let edges = SearchTree::new(&sample.into_iter().skip(4).step_by(4).collect::<Vec<_>>());
     let mut parts = zeroed::<u32>(rows.len())?;
-    threads.map(4 * rows.len(), rows.chunks(1 << 12).zip(parts.chunks_mut(1 << 12)), |(rows, parts)| {
-        edges.ranks(&rows.iter().map(|row| row.0 as f64).collect::<Vec<_>>(), parts);
-        Ok(())
-    })?;
+    threads.map(
+        4 * rows.len(),
+        rows.chunks(1 << 12).zip(parts.chunks_mut(1 << 12)),
+        |(rows, parts)| {
+            edges.ranks(&rows.iter().map(|row| row.0 as f64).collect::<Vec<_>>(), parts);
+            Ok(())
+        },
+    )?;
     let (mut dealt, mut ends) = (zeroed(rows.len())?, [0; PARTS]);
     deal(rows, &parts, &mut ends, &mut dealt);
     let (work, mut rest, mut start) = (10 * rows.len(), rows, 0);
@@ -48,11 +53,15 @@ fn deal(rows: &[(i64, u32)], parts: &[u32], ends: &mut [u32], dealt: &mut [(i64,
 }
 
 fn sort_part(rows: &[(i64, u32)], sorted: &mut [(i64, u32)]) -> Result<()> {
-    let (least, most) = rows.iter().fold((i64::MAX, i64::MIN), |(a, b), row| (a.min(row.0), b.max(row.0)));
+    let (least, most) =
+        rows.iter().fold((i64::MAX, i64::MIN), |(a, b), row| (a.min(row.0), b.max(row.0)));
     let slots = (2 * rows.len()).next_power_of_two();
     let shift = (u64::BITS - most.abs_diff(least).leading_zeros()).saturating_sub(slots.ilog2());
     let (mut places, mut ends) = (zeroed::<u32>(rows.len())?, zeroed(slots)?);
-    places.iter_mut().zip(rows).for_each(|(place, row)| *place = row.0.abs_diff(least).unbounded_shr(shift) as u32);
+    places
+        .iter_mut()
+        .zip(rows)
+        .for_each(|(place, row)| *place = row.0.abs_diff(least).unbounded_shr(shift) as u32);
     deal(rows, &places, &mut ends, sorted);
     // An insertion sort finishes, unless the keys turn out to be clustered.
     let mut moves_left = 4 * rows.len();

@@ -38,7 +38,8 @@ impl Subject {
 }
 
 fn subjects(order: &[u32], margins: &[f64], targets: &Targets) -> Result<Vec<Subject>> {
-    let (times, greatest) = (targets.column(0), margins.iter().fold(f64::MIN, |a, &b| if b > a { b } else { a }));
+    let (times, greatest) =
+        (targets.column(0), margins.iter().fold(f64::MIN, |a, &b| if b > a { b } else { a }));
     let gaps = order.iter().map(|&row| (margins[row as usize] - greatest).max(-WIDEST_GAP));
     let (gaps, mut hazards, mut at_risk) = (collect(order.len(), gaps)?, zeroed(order.len())?, 0.0);
     vectorized!(exp(&gaps, &mut hazards));
@@ -66,7 +67,8 @@ pub fn derive(order: &[u32], margins: &[f64], targets: &Targets, pairs: &mut [Pa
         (first, second) = (first + events * inverse, second + events * inverse * inverse);
         for (&Subject { time, weight, hazard, .. }, &row) in tied.iter().rev().zip(&mut rows) {
             let (expected, spread) = (hazard * first, weight * hazard * (hazard * second));
-            pairs[row as usize] = Pair { g: expected - f64::from(time > 0.0), h: (expected - spread).max(0.0) };
+            pairs[row as usize] =
+                Pair { g: expected - f64::from(time > 0.0), h: (expected - spread).max(0.0) };
         }
     }
     Ok(())
@@ -75,6 +77,7 @@ pub fn derive(order: &[u32], margins: &[f64], targets: &Targets, pairs: &mut [Pa
 /// The negative log partial likelihood for each event.
 pub fn loss(order: &[u32], margins: &[f64], targets: &Targets) -> Result<f64> {
     let subjects = subjects(order, margins, targets)?;
-    let parts = subjects.iter().filter(|s| s.events() > 0.0).map(|s| s.weight * log(s.at_risk / s.hazard));
+    let parts =
+        subjects.iter().filter(|s| s.events() > 0.0).map(|s| s.weight * log(s.at_risk / s.hazard));
     Ok(parts.sum::<f64>() / subjects.iter().map(|subject| subject.events()).sum::<f64>())
 }

@@ -18,8 +18,14 @@ struct Point {
 pub struct Curve(Vec<Point>);
 
 impl Curve {
-    pub fn new(scores: &[f64], targets: &Targets, output: usize, threads: &Threads) -> Result<Self> {
-        let mut order = collect(scores.len(), scores.iter().map(|&score| !order_key(score)).zip(0..))?;
+    pub fn new(
+        scores: &[f64],
+        targets: &Targets,
+        output: usize,
+        threads: &Threads,
+    ) -> Result<Self> {
+        let mut order =
+            collect(scores.len(), scores.iter().map(|&score| !order_key(score)).zip(0..))?;
         sort_rows(&mut order, threads)?;
         let (mut labels, mut point) = (zeroed(scores.len())?, Point::default());
         targets.read(output, 0, &mut labels);
@@ -47,14 +53,16 @@ impl Curve {
     }
 
     pub fn roc_area(&self) -> f64 {
-        let twice = self.sum_of_steps(|a, b| (b.negatives - a.negatives) * (a.positives + b.positives));
+        let twice =
+            self.sum_of_steps(|a, b| (b.negatives - a.negatives) * (a.positives + b.positives));
         twice / (2.0 * self.last().positives * self.last().negatives)
     }
 
     /// Within a tie, negatives are taken to arrive in proportion to positives (Davis and Goadrich, 2006).
     pub fn precision_recall_area(&self) -> f64 {
         let area = self.sum_of_steps(|a, b| {
-            let (gained, [before, after]) = (b.positives - a.positives, [a, b].map(|p| p.positives + p.negatives));
+            let (gained, [before, after]) =
+                (b.positives - a.positives, [a, b].map(|p| p.positives + p.negatives));
             if gained == 0.0 {
                 return 0.0;
             }
@@ -69,7 +77,9 @@ impl Curve {
     pub fn significance(&self, share: f64) -> f64 {
         let of = |point: &Point| {
             let (signal, background) = (point.positives, point.negatives + 10.0);
-            (2.0 * ((signal + background) * log(1.0 + signal / background) - signal)).max(0.0).sqrt()
+            (2.0 * ((signal + background) * log(1.0 + signal / background) - signal))
+                .max(0.0)
+                .sqrt()
         };
         let wanted = (share * self.last().rows as f64) as usize;
         match self.0.iter().find(|point| point.rows >= wanted) {

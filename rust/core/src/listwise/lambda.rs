@@ -1,4 +1,4 @@
-//! LambdaMART (Burges, 2010): a logistic loss on pairs of a query's rows, each weighted by how much
+//! `LambdaMART` (Burges, 2010): a logistic loss on pairs of a query's rows, each weighted by how much
 //! swapping them would change the metric.
 
 use std::cmp::Reverse;
@@ -91,7 +91,13 @@ impl Scales {
     #[inline(always)]
     fn derive(self, upper: Side, lower: Side) -> (f64, f64, f64) {
         let gap = upper.gain - lower.gain;
-        let change = if gap == 0.0 { 0.0 } else if self.is_pairwise { 1.0 } else { gap.abs() };
+        let change = if gap == 0.0 {
+            0.0
+        } else if self.is_pairwise {
+            1.0
+        } else {
+            gap.abs()
+        };
         let weight = change * (upper.worth - lower.worth).abs()
             / (self.slope * (upper.margin - lower.margin) + self.floor);
         let upset = lower.odds / (upper.odds + lower.odds);
@@ -113,14 +119,18 @@ impl Ranking {
     ) -> Result<()> {
         let queries = targets.queries()?;
         let lots = threads.map(60 * margins.len(), queries.lots(), |lot| {
-            let (mut list, mut costs, mut found) = (List::default(), [[0.0; POSITIONS]; 2], Vec::new());
+            let (mut list, mut costs, mut found) =
+                (List::default(), [[0.0; POSITIONS]; 2], Vec::new());
             for query in lot {
                 let rows = &queries.rows[queries.span(query)];
                 let weight = targets.weight(rows[0] as usize);
                 list.load(self, rows, margins, targets.column(0));
-                let factor = self.pair_up(&mut list, key.child(query as u64), bias, weight, &mut costs);
+                let factor =
+                    self.pair_up(&mut list, key.child(query as u64), bias, weight, &mut costs);
                 let derivatives = list.ranked.iter().zip(&list.g).zip(&list.h);
-                found.extend(derivatives.map(|((&(_, i), g), h)| (rows[i as usize], g * factor, h * factor)));
+                found.extend(
+                    derivatives.map(|((&(_, i), g), h)| (rows[i as usize], g * factor, h * factor)),
+                );
             }
             Ok((found, costs))
         })?;
@@ -129,10 +139,17 @@ impl Ranking {
         }
         if let Some(norm) = self.bias_norm {
             for (side, ratios) in bias.0.iter_mut().enumerate() {
-                let cost = |position: usize| lots.iter().map(|(_, costs)| costs[side][position]).sum::<f64>();
+                let cost = |position: usize| {
+                    lots.iter().map(|(_, costs)| costs[side][position]).sum::<f64>()
+                };
                 let first = cost(0);
-                for position in (0..POSITIONS).filter(|&position| first > 0.0 && cost(position) > 0.0) {
-                    exp(&[log(cost(position) / first) / (1.0 + norm)], &mut ratios[position..=position]);
+                for position in
+                    (0..POSITIONS).filter(|&position| first > 0.0 && cost(position) > 0.0)
+                {
+                    exp(
+                        &[log(cost(position) / first) / (1.0 + norm)],
+                        &mut ratios[position..=position],
+                    );
                 }
             }
         }
@@ -140,7 +157,14 @@ impl Ranking {
     }
 
     /// Sums the list's pairs, and returns what to multiply the sums by.
-    fn pair_up(&self, list: &mut List, key: Key, bias: &Bias, weight: f64, costs: &mut [[f64; POSITIONS]; 2]) -> f64 {
+    fn pair_up(
+        &self,
+        list: &mut List,
+        key: Key,
+        bias: &Bias,
+        weight: f64,
+        costs: &mut [[f64; POSITIONS]; 2],
+    ) -> f64 {
         let len = list.ranked.len();
         if list.gains[..len].iter().all(|&gain| gain == list.gains[0]) {
             return 0.0;
@@ -173,8 +197,11 @@ fn sample_pairs(gains: &[f64], count: usize, key: Key) -> Vec<(usize, usize)> {
     order.sort_by(|&a, &b| gains[a].total_cmp(&gains[b]));
     let (mut pairs, mut start) = (Vec::new(), 0);
     for equals in order.chunk_by(|&a, &b| gains[a] == gains[b]) {
-        for (&row, draw) in equals.iter().flat_map(|row| (0..count as u64).map(move |draw| (row, draw))) {
-            let other = key.child(row as u64).child(draw).below((order.len() - equals.len()) as u64) as usize;
+        for (&row, draw) in
+            equals.iter().flat_map(|row| (0..count as u64).map(move |draw| (row, draw)))
+        {
+            let other = key.child(row as u64).child(draw).below((order.len() - equals.len()) as u64)
+                as usize;
             let partner = order[if other < start { other } else { other + equals.len() }];
             pairs.push((row.min(partner), row.max(partner)));
         }
@@ -190,7 +217,8 @@ impl List {
         let is_exponential = ranking.is_exponential && ranking.target == Target::Ndcg;
         self.margins.splice(.., in_order().map(|row| margins[row]));
         self.gains.splice(.., in_order().map(|row| gain(labels[row], is_exponential)));
-        self.spare.splice(.., self.margins.iter().map(|margin| (margin - self.margins[0]).max(-700.0)));
+        self.spare
+            .splice(.., self.margins.iter().map(|margin| (margin - self.margins[0]).max(-700.0)));
         self.odds.resize(rows.len(), 0.0);
         vectorized!(exp(&self.spare, &mut self.odds));
         self.set_worths(ranking);
@@ -221,7 +249,8 @@ impl List {
                 self.below.clone_from(&self.above);
             }
             Target::Map => {
-                let (scale, mut hits, mut reciprocals) = (1.0 / self.gains.iter().sum::<f64>(), 0.0, 0.0);
+                let (scale, mut hits, mut reciprocals) =
+                    (1.0 / self.gains.iter().sum::<f64>(), 0.0, 0.0);
                 for (&label, rank) in self.gains.iter().zip((1..).map(f64::from)) {
                     self.above.push(((hits + 1.0 - label) / rank - reciprocals) * scale);
                     self.below.push(((hits + label) / rank - reciprocals) * scale);
@@ -233,7 +262,12 @@ impl List {
 
     #[inline(always)]
     fn side(&self, rank: usize, worths: &[f64]) -> Side {
-        Side { margin: self.margins[rank], odds: self.odds[rank], gain: self.gains[rank], worth: worths[rank] }
+        Side {
+            margin: self.margins[rank],
+            odds: self.odds[rank],
+            gain: self.gains[rank],
+            worth: worths[rank],
+        }
     }
 
     /// Pairs each of the first `top` rows with every later one. Returns the sum of the gradients' sizes.
@@ -243,15 +277,28 @@ impl List {
         for i in 0..top.min(len) {
             let (upper, mut gs, mut hs) = (self.side(i, &self.above), [0.0; LANES], [0.0; LANES]);
             for start in (i + 1..len).step_by(LANES) {
-                let lanes = |list: &[f64]| -> [f64; LANES] { *list[start..].first_chunk().expect("it is padded") };
-                let (margins, odds, gains, worths) = (lanes(&self.margins), lanes(&self.odds), lanes(&self.gains), lanes(&self.below));
+                let lanes = |list: &[f64]| -> [f64; LANES] {
+                    *list[start..].first_chunk().expect("it is padded")
+                };
+                let (margins, odds, gains, worths) = (
+                    lanes(&self.margins),
+                    lanes(&self.odds),
+                    lanes(&self.gains),
+                    lanes(&self.below),
+                );
                 let (mut their_g, mut their_h) = (lanes(&self.g), lanes(&self.h));
                 for lane in 0..LANES {
-                    let lower = Side { margin: margins[lane], odds: odds[lane], gain: gains[lane], worth: worths[lane] };
+                    let lower = Side {
+                        margin: margins[lane],
+                        odds: odds[lane],
+                        gain: gains[lane],
+                        worth: worths[lane],
+                    };
                     let (g, h, _) = scales.derive(upper, lower);
                     // Only the padding has no odds.
                     let (g, h) = if lower.odds > 0.0 { (g, h) } else { (0.0, 0.0) };
-                    (gs[lane], hs[lane], pulls[lane]) = (gs[lane] + g, hs[lane] + h, pulls[lane] + g.abs());
+                    (gs[lane], hs[lane], pulls[lane]) =
+                        (gs[lane] + g, hs[lane] + h, pulls[lane] + g.abs());
                     (their_g[lane], their_h[lane]) = (their_g[lane] - g, their_h[lane] + h);
                 }
                 self.g[start..][..LANES].copy_from_slice(&their_g);
@@ -264,11 +311,22 @@ impl List {
     }
 
     /// Adds one pair, corrected for any bias (Hu et al., 2019). Returns the size of its gradient.
-    fn add_pair(&mut self, i: usize, j: usize, scales: Scales, bias: Option<&Bias>, weight: f64, costs: &mut [[f64; POSITIONS]; 2]) -> f64 {
-        let (mut g, mut h, change) = scales.derive(self.side(i, &self.above), self.side(j, &self.below));
+    fn add_pair(
+        &mut self,
+        i: usize,
+        j: usize,
+        scales: Scales,
+        bias: Option<&Bias>,
+        weight: f64,
+        costs: &mut [[f64; POSITIONS]; 2],
+    ) -> f64 {
+        let (mut g, mut h, change) =
+            scales.derive(self.side(i, &self.above), self.side(j, &self.below));
         let (better, worse) = if self.gains[i] > self.gains[j] { (i, j) } else { (j, i) };
         let [clicked, passed] = [better, worse].map(|rank| self.ranked[rank].1 as usize);
-        if let Some(Bias([clicks, passes])) = bias.filter(|_| change > 0.0 && clicked.max(passed) < POSITIONS) {
+        if let Some(Bias([clicks, passes])) =
+            bias.filter(|_| change > 0.0 && clicked.max(passed) < POSITIONS)
+        {
             let cost = weight * change * log(1.0 + self.odds[worse] / self.odds[better]);
             costs[0][clicked] += cost / passes[passed];
             costs[1][passed] += cost / clicks[clicked];

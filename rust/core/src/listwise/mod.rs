@@ -36,7 +36,12 @@ pub struct Listwise {
 
 impl Listwise {
     /// `loss` is JSON. `bias` is where an earlier fit left position debiasing, if one did.
-    pub fn new(loss: &str, targets: &Targets, bias: Option<Bias>, threads: &Threads) -> Result<Self> {
+    pub fn new(
+        loss: &str,
+        targets: &Targets,
+        bias: Option<Bias>,
+        threads: &Threads,
+    ) -> Result<Self> {
         let loss = serde_json::from_str(loss).map_err(|error| Error::Invalid(error.to_string()))?;
         ensure!(targets.outputs() == 1, "ranking and Cox losses have one output");
         let order = if let Loss::Cox = loss { cox::by_time(targets, threads)? } else { Vec::new() };
@@ -49,10 +54,19 @@ impl Listwise {
     }
 
     /// Sets each row's derivatives, before its weight.
-    pub(crate) fn derive(&self, margins: &[f64], targets: &Targets, key: Key, pairs: &mut [Pair], threads: &Threads) -> Result<()> {
+    pub(crate) fn derive(
+        &self,
+        margins: &[f64],
+        targets: &Targets,
+        key: Key,
+        pairs: &mut [Pair],
+        threads: &Threads,
+    ) -> Result<()> {
         match &self.loss {
             Loss::Cox => cox::derive(&self.order, margins, targets, pairs),
-            Loss::Ranking(ranking) => ranking.derive(margins, targets, key, &mut lock(&self.bias), pairs, threads),
+            Loss::Ranking(ranking) => {
+                ranking.derive(margins, targets, key, &mut lock(&self.bias), pairs, threads)
+            }
         }
     }
 }
@@ -79,7 +93,9 @@ impl Measure {
         match self {
             Self::Cox => cox::loss(&cox::by_time(targets, threads)?, scores, targets),
             Self::Relevance(relevance) => relevance.mean(scores, targets, threads),
-            Self::Auc if targets.has_queries() => relevance::pair_accuracy(scores, targets, threads),
+            Self::Auc if targets.has_queries() => {
+                relevance::pair_accuracy(scores, targets, threads)
+            }
             _ => self.of_outputs(scores, targets, threads),
         }
     }
@@ -97,7 +113,8 @@ impl Measure {
             Ok((value, if targets.meaning() == Labels::OneHot { curve.positives() } else { 1.0 }))
         })?;
         let parts = parts.iter().filter(|&&(_, weight)| weight > 0.0);
-        let (sum, total) = parts.fold((0.0, 0.0), |(sum, total), (value, w)| (sum + value * w, total + w));
+        let (sum, total) =
+            parts.fold((0.0, 0.0), |(sum, total), (value, w)| (sum + value * w, total + w));
         Ok(sum / total)
     }
 }

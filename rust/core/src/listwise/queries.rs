@@ -47,6 +47,8 @@ impl Queries {
 /// Sets `ranked` to the positions of a query's `rows`, by falling score and then as given.
 pub(super) fn rank(rows: &[u32], scores: &[f64], ranked: &mut Vec<(Reverse<i64>, u32)>) {
     ranked.clear();
-    ranked.extend(rows.iter().zip(0..).map(|(&row, i)| (Reverse(order_key(scores[row as usize])), i)));
+    ranked.extend(
+        rows.iter().zip(0..).map(|(&row, i)| (Reverse(order_key(scores[row as usize])), i)),
+    );
     ranked.sort_unstable_by_key(|&(Reverse(key), i)| -(i128::from(key) << 32) + i128::from(i));
 }

@@ -40,7 +40,8 @@ pub fn gain(label: f64, is_exponential: bool) -> f64 {
 
 /// Makes sure that `discounts` has 1/log₂(rank + 1) for so many ranks.
 pub fn extend_discounts(discounts: &mut Vec<f64>, ranks: usize) {
-    discounts.extend((discounts.len()..ranks).map(|i| std::f64::consts::LN_2 / log((i + 2) as f64)));
+    discounts
+        .extend((discounts.len()..ranks).map(|i| std::f64::consts::LN_2 / log((i + 2) as f64)));
 }
 
 /// The discounted sum of the first gains, as many as there are discounts.
@@ -65,7 +66,8 @@ impl Relevance {
                 Kind::Precision => hits.count() as f64 / top as f64,
                 _ if relevant == 0 => self.if_empty,
                 Kind::Map => {
-                    let precisions = hits.zip(1..).map(|((_, rank), hit)| f64::from(hit) / f64::from(rank));
+                    let precisions =
+                        hits.zip(1..).map(|((_, rank), hit)| f64::from(hit) / f64::from(rank));
                     precisions.sum::<f64>() / relevant.min(top) as f64
                 }
                 Kind::Ndcg => {
@@ -83,7 +85,9 @@ pub fn pair_accuracy(scores: &[f64], targets: &Targets, threads: &Threads) -> Re
     mean_over_queries(scores, targets, threads, |labels, scores, _| {
         let (mut right, mut all) = (0u64, 0u64);
         for (i, (&label, &score)) in labels.iter().zip(scores).enumerate() {
-            for (&later, &lower) in labels[i..].iter().zip(&scores[i..]).filter(|&(&later, _)| later != label) {
+            for (&later, &lower) in
+                labels[i..].iter().zip(&scores[i..]).filter(|&(&later, _)| later != label)
+            {
                 right += if lower == score { 1 } else { 2 * u64::from(label > later) };
                 all += 2;
             }

@@ -137,8 +137,11 @@ fn read(json: &[u8]) -> Result<(Model, Value)> {
         Err(Error::Invalid(error.to_string()))
     })?;
     check_header(&file.format, file.version)?;
-    let File { schema, repeats, metadata, link, intercepts, trees, round_ends, is_averaged, .. } = file;
-    let schema = Arc::new(if let Some(repeats) = repeats { schema.repeated(&repeats)? } else { schema });
+    let File {
+        schema, repeats, metadata, link, intercepts, trees, round_ends, is_averaged, ..
+    } = file;
+    let schema =
+        Arc::new(if let Some(repeats) = repeats { schema.repeated(&repeats)? } else { schema });
     let round_ends = round_ends.unwrap_or_else(|| even_rounds(trees.len(), intercepts.len()));
     let trees = trees.into_iter().zip((0..intercepts.len()).cycle());
     let trees = trees.map(|(tree, turn)| tree.into_tree(turn).map(Arc::new));

@@ -129,7 +129,8 @@ impl Schema {
         let count = repeats.iter().fold(0usize, |sum, &count| sum.saturating_add(count));
         let fit = repeats.len() == self.columns.len() && count <= MOST_UNLISTED.max(repeats.len());
         ensure!(fit, "its repeats do not fit its columns, or come to more than {MOST_UNLISTED}");
-        let runs = self.columns.iter().zip(repeats).flat_map(|(c, &count)| std::iter::repeat_n(c, count));
+        let runs =
+            self.columns.iter().zip(repeats).flat_map(|(c, &count)| std::iter::repeat_n(c, count));
         Ok(Self { columns: collect(count, runs.cloned())?, ..self })
     }
 

@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use block::Block;
+pub use coders::Coders;
 pub use forest::Forest;
 use ndarray::ArrayView2;
 
@@ -220,14 +221,24 @@ impl Scorer<'_> {
 }
 
 /// Adds some trees to a table's margins, which are output by output.
-pub fn add_trees(trees: &[Arc<Tree>], matrix: &Matrix, margins: &mut [f64], threads: &Threads) -> Result<()> {
+pub fn add_trees(
+    trees: &[Arc<Tree>],
+    matrix: &Matrix,
+    margins: &mut [f64],
+    threads: &Threads,
+) -> Result<()> {
     let (forest, rows) = (Forest::new(trees, matrix.schema)?, matrix.rows());
     let start = || Block::new(&forest, matrix);
-    threads.fold(forest.work(rows), row_blocks(margins, rows, BLOCK_ROWS), start, |block, (first, mut margins)| {
-        block.load(first..first + margins[0].len());
-        block.add_leaves(0..trees.len(), &mut margins, 0);
-        Ok(())
-    })?;
+    threads.fold(
+        forest.work(rows),
+        row_blocks(margins, rows, BLOCK_ROWS),
+        start,
+        |block, (first, mut margins)| {
+            block.load(first..first + margins[0].len());
+            block.add_leaves(0..trees.len(), &mut margins, 0);
+            Ok(())
+        },
+    )?;
     Ok(())
 }
 
@@ -236,14 +247,19 @@ pub fn find_nodes(trees: &[Arc<Tree>], matrix: &Matrix, threads: &Threads) -> Re
     let (mut forest, rows) = (Forest::new(trees, matrix.schema)?, matrix.rows());
     forest.most_single_rows = 0;
     let (mut nodes, start) = (zeroed_matrix(rows, trees.len())?, || Block::new(&forest, matrix));
-    threads.fold(forest.work(rows), row_blocks(&mut nodes, rows, BLOCK_ROWS), start, |block, (first, mut nodes)| {
-        block.load(first..first + nodes[0].len());
-        for (tree, nodes) in nodes.iter_mut().enumerate() {
-            block.find_leaves(tree, nodes);
-            nodes.iter_mut().for_each(|slot| *slot = forest.layout.nodes[*slot as usize]);
-        }
-        Ok(())
-    })?;
+    threads.fold(
+        forest.work(rows),
+        row_blocks(&mut nodes, rows, BLOCK_ROWS),
+        start,
+        |block, (first, mut nodes)| {
+            block.load(first..first + nodes[0].len());
+            for (tree, nodes) in nodes.iter_mut().enumerate() {
+                block.find_leaves(tree, nodes);
+                nodes.iter_mut().for_each(|slot| *slot = forest.layout.nodes[*slot as usize]);
+            }
+            Ok(())
+        },
+    )?;
     Ok(nodes)
 }
 

@@ -118,7 +118,13 @@ impl<'a> Candidates<'a> {
     }
 
     /// The same candidates, with another channel's sums in the same bins.
-    pub fn alike(&self, sums: Sums<'a>, cuts: &Cuts, total: Pair, scratch: &'a mut Scratch) -> Result<Self> {
+    pub fn alike(
+        &self,
+        sums: Sums<'a>,
+        cuts: &Cuts,
+        total: Pair,
+        scratch: &'a mut Scratch,
+    ) -> Result<Self> {
         let (Sums::ByBin(by_bin), &Meaning::Levels(grouping)) = (sums, &self.meaning) else {
             return Self::of_thresholds(sums, cuts, total, scratch);
         };
@@ -127,7 +133,12 @@ impl<'a> Candidates<'a> {
     }
 
     #[inline(always)]
-    fn of_thresholds(sums: Sums<'a>, cuts: &Cuts, total: Pair, scratch: &'a mut Scratch) -> Result<Self> {
+    fn of_thresholds(
+        sums: Sums<'a>,
+        cuts: &Cuts,
+        total: Pair,
+        scratch: &'a mut Scratch,
+    ) -> Result<Self> {
         let (lefts, first_bin) = match sums {
             Sums::Running(running, bins) => (running, bins.map_or(0, |bins| bins[0])),
             Sums::ByBin(by_bin) => {

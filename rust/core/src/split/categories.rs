@@ -130,7 +130,9 @@ impl Grouping<'_> {
             self.has_missing |= (bin == 0) & !sum.is_zero();
             usual = sum;
         });
-        self.fill(lefts, total, |level| by_bin.sums.get(level.place as usize).copied().unwrap_or(usual));
+        self.fill(lefts, total, |level| {
+            by_bin.sums.get(level.place as usize).copied().unwrap_or(usual)
+        });
         self
     }
 

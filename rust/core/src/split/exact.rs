@@ -67,7 +67,8 @@ impl<'a> SortedRows<'a> {
     pub fn split(self, counts: [usize; 2], context: &Context<'a>) -> Result<[Self; 2]> {
         let Self { column, own, len } = self;
         let (larger, shelves) = (usize::from(counts[1] > counts[0]), &context.spares.entries);
-        let (stays, mut moved) = (context.flags.test(larger == 0), shelves.borrow(counts[1 - larger] + 1)?);
+        let (stays, mut moved) =
+            (context.flags.test(larger == 0), shelves.borrow(counts[1 - larger] + 1)?);
         let kept = if let Some(mut own) = own {
             let cells = Cell::from_mut(&mut own[..]).as_slice_of_cells();
             deal(cells[..len].iter().map(Cell::get), cells, &mut moved, stays);
@@ -79,12 +80,18 @@ impl<'a> SortedRows<'a> {
             kept
         };
         let [left, right] = if larger == 0 { [kept, moved] } else { [moved, kept] };
-        Ok([(left, counts[0]), (right, counts[1])].map(|(own, len)| Self { column, own: Some(own), len }))
+        Ok([(left, counts[0]), (right, counts[1])].map(|(own, len)| Self {
+            column,
+            own: Some(own),
+            len,
+        }))
     }
 
     pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
         let (entries, feature) = (self.entries(), self.column.feature);
-        if !query.allowed[feature] || entries.first().map(|e| e.bin) == entries.last().map(|e| e.bin) {
+        if !query.allowed[feature]
+            || entries.first().map(|e| e.bin) == entries.last().map(|e| e.bin)
+        {
             return Ok(None);
         }
         let is_summed_exactly = context.gradients.limbs.len() == 1;
@@ -138,7 +145,10 @@ struct Values<'a> {
 
 impl<'a> Values<'a> {
     fn with_room(values: usize, context: &Context<'a>) -> Result<Self> {
-        let (bins, sums) = (context.spares.listed_cells.borrow(values)?, context.spares.listed_sums.borrow(values)?);
+        let (bins, sums) = (
+            context.spares.listed_cells.borrow(values)?,
+            context.spares.listed_sums.borrow(values)?,
+        );
         Ok(Self { bins, sums, len: 0, total: Pair::ZERO })
     }
 
@@ -156,23 +166,32 @@ impl<'a> Values<'a> {
     }
 
     fn all(entries: &[Entry], context: &Context<'a>) -> Result<Self> {
-        let (mut values, pairs) = (Self::with_room(entries.len(), context)?, context.gradients.by_row);
+        let (mut values, pairs) =
+            (Self::with_room(entries.len(), context)?, context.gradients.by_row);
         values.extend(entries.iter().map(|entry| (entry.bin, pairs[entry.row as usize])));
         Ok(values)
     }
 
     /// The values of one stretch. Those before it, and those after, each count as one.
-    fn around(entries: &[Entry], stretch: Stretch, total: Pair, context: &Context<'a>) -> Result<Self> {
+    fn around(
+        entries: &[Entry],
+        stretch: Stretch,
+        total: Pair,
+        context: &Context<'a>,
+    ) -> Result<Self> {
         let (Stretch { start, missing, before }, pairs) = (stretch, context.gradients.by_row);
         let end = (start + STRETCH).min(entries.len() - 1);
         let inner = entries[start..end].iter().map(|entry| (entry.bin, pairs[entry.row as usize]));
         let after = inner.clone().fold(total - before, |rest, (_, pair)| rest - pair);
         let earlier = match entries[..start].last().map(|entry| entry.bin) {
-            Some(bin @ 1..) if entries[0].bin == 0 => [Some((0, missing)), Some((bin, before - missing))],
+            Some(bin @ 1..) if entries[0].bin == 0 => {
+                [Some((0, missing)), Some((bin, before - missing))]
+            }
             bin => [bin.map(|bin| (bin, before)), None],
         };
         let mut values = Self::with_room(STRETCH + 3, context)?;
-        values.extend(earlier.into_iter().flatten().chain(inner).chain([(entries[end].bin, after)]));
+        values
+            .extend(earlier.into_iter().flatten().chain(inner).chain([(entries[end].bin, after)]));
         Ok(values)
     }
 }

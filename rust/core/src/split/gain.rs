@@ -59,7 +59,10 @@ impl Regularization {
     pub fn weigh<S: Simd>(&self, sum: Pairs<S>, bounds: Bounds) -> (Floats<S>, Floats<S>) {
         let curvature = sum.h + self.lambda;
         let size = ((sum.g.abs() - self.alpha) / curvature).max(0.0).min(self.max_weight);
-        let free = sum.h.simd_gt(0.0).select(size.copysign(-sum.g), Floats::<S>::splat(sum.g.token(), 0.0));
+        let free = sum
+            .h
+            .simd_gt(0.0)
+            .select(size.copysign(-sum.g), Floats::<S>::splat(sum.g.token(), 0.0));
         let weight = free.max(bounds.least).min(bounds.most);
         let (size, pull) = (weight.abs(), weight.simd_lt(0.0).select(sum.g, -sum.g));
         (weight, size * ((pull - self.alpha) * 2.0 - curvature * size))
@@ -108,7 +111,8 @@ impl<S: Simd> Judge<S> {
     /// The gain of a split with the given merit, if it is more than rounding.
     #[inline(always)]
     pub fn gain(&self, merit: f64) -> Option<f64> {
-        let own_score = self.regularization.weigh(Pairs::splat(self.simd, self.total), Bounds::OPEN).1[0];
+        let own_score =
+            self.regularization.weigh(Pairs::splat(self.simd, self.total), Bounds::OPEN).1[0];
         let lambda = self.regularization.lambda;
         let heavy = self.total.h + 2.0 * lambda;
         Some(merit / heavy - own_score * (lambda / heavy)).filter(|&gain| is_real(gain, own_score))

@@ -52,7 +52,8 @@ pub fn best_split<F: Source>(
     for (feature, place) in features {
         let cuts = &context.bins.cuts[feature];
         // Levels can be sorted by any output.
-        let is_sorted = cuts.binning == Binning::Levels && cuts.edges.len() >= context.params.max_cat_to_onehot;
+        let is_sorted =
+            cuts.binning == Binning::Levels && cuts.edges.len() >= context.params.max_cat_to_onehot;
         for leader in 0..if is_sorted { query.bounds.len() } else { 1 } {
             let offers = search.offers(sources, (feature, place), leader, channels)?;
             let found = vectorized!(simd => search.rate(simd, &offers, feature, tallies))?;
@@ -83,12 +84,19 @@ impl Search<'_> {
     ) -> Result<Offers<'s>> {
         let (cuts, last) = (&self.context.bins.cuts[feature], &sources[sources.len() - 1]);
         let rules = Rules::new(self.context.params, self.totals[leader].h / self.query.rows as f64);
-        let mut parts = sources.iter().zip(rooms).zip(self.totals).map(|((source, (buffer, scratch)), &total)| {
-            (source.sums_beside(last, place, buffer), total, scratch)
-        }).collect::<smallvec::SmallVec<[(Sums, Pair, &mut Scratch); 12]>>();
+        let mut parts = sources
+            .iter()
+            .zip(rooms)
+            .zip(self.totals)
+            .map(|((source, (buffer, scratch)), &total)| {
+                (source.sums_beside(last, place, buffer), total, scratch)
+            })
+            .collect::<smallvec::SmallVec<[(Sums, Pair, &mut Scratch); 12]>>();
         let (sums, total, scratch) = parts.remove(leader);
         let leading = Candidates::new(sums, cuts, total, &rules, scratch)?;
-        let others = parts.into_iter().map(|(sums, total, scratch)| leading.alike(sums, cuts, total, scratch));
+        let others = parts
+            .into_iter()
+            .map(|(sums, total, scratch)| leading.alike(sums, cuts, total, scratch));
         let mut offers = others.collect::<Result<Offers>>()?;
         offers.insert(leader, leading);
         Ok(offers)
@@ -96,11 +104,18 @@ impl Search<'_> {
 
     /// Of equal gains, the first candidate's, and there the one that sends missing rows left.
     #[inline(always)]
-    fn rate<S: Simd>(&self, simd: S, offers: &[Candidates], feature: usize, tallies: &mut Vec<f64>) -> Result<Best> {
+    fn rate<S: Simd>(
+        &self,
+        simd: S,
+        offers: &[Candidates],
+        feature: usize,
+        tallies: &mut Vec<f64>,
+    ) -> Result<Best> {
         let mut best = Best { gain: 0.0, position: 0, missing_right: false };
         let has_missing = offers.iter().any(|offer| !offer.missing.is_zero());
         for missing_right in [false, true].into_iter().take(1 + usize::from(has_missing)) {
-            let trimmed = || offers.iter().map(|offer| offer.lefts_with_missing_right().len()).max();
+            let trimmed =
+                || offers.iter().map(|offer| offer.lefts_with_missing_right().len()).max();
             let len = if missing_right { trimmed().unwrap_or(0) } else { offers[0].lefts.len() };
             let padded = len.next_multiple_of(Pairs::<S>::LEN);
             let (gains, weights) = grow_to(tallies, 2 * padded)?.split_at_mut(padded);
@@ -134,24 +149,35 @@ impl Search<'_> {
     ) {
         let (params, regularization) = (self.context.params, self.context.regularization);
         let direction = f64::from(params.direction(feature));
-        let (barred, zero) = (Floats::<S>::splat(simd, f64::NEG_INFINITY), Floats::<S>::splat(simd, 0.0));
+        let (barred, zero) =
+            (Floats::<S>::splat(simd, f64::NEG_INFINITY), Floats::<S>::splat(simd, 0.0));
         gains.fill(0.0);
         weights.fill(0.0);
         for (channel, (offer, &total)) in offers.iter().zip(self.totals).enumerate() {
-            let deducted = Pairs::splat(simd, if missing_right { offer.missing } else { Pair::ZERO });
-            let (total, bounds) = (Pairs::splat(simd, total), self.query.bounds.get(channel).copied());
-            for_each_vector(simd, &offer.lefts[..len], #[inline(always)] |start, lefts| {
-                let (left, right) = (lefts - deducted, total - (lefts - deducted));
-                let Some(bounds) = bounds else {
-                    let has_rows = left.h.min(right.h).simd_ge(params.min_samples_leaf as f64);
-                    return add::<S>(&mut gains[start..], has_rows.select(zero, barred));
-                };
-                let (left_weight, left_score) = regularization.weigh(left, bounds);
-                let (right_weight, right_score) = regularization.weigh(right, bounds);
-                let is_backwards = ((right_weight - left_weight) * direction).simd_lt(0.0);
-                add::<S>(&mut gains[start..], is_backwards.select(barred, left_score + right_score));
-                add::<S>(&mut weights[start..], left.h);
-            });
+            let deducted =
+                Pairs::splat(simd, if missing_right { offer.missing } else { Pair::ZERO });
+            let (total, bounds) =
+                (Pairs::splat(simd, total), self.query.bounds.get(channel).copied());
+            for_each_vector(
+                simd,
+                &offer.lefts[..len],
+                #[inline(always)]
+                |start, lefts| {
+                    let (left, right) = (lefts - deducted, total - (lefts - deducted));
+                    let Some(bounds) = bounds else {
+                        let has_rows = left.h.min(right.h).simd_ge(params.min_samples_leaf as f64);
+                        return add::<S>(&mut gains[start..], has_rows.select(zero, barred));
+                    };
+                    let (left_weight, left_score) = regularization.weigh(left, bounds);
+                    let (right_weight, right_score) = regularization.weigh(right, bounds);
+                    let is_backwards = ((right_weight - left_weight) * direction).simd_lt(0.0);
+                    add::<S>(
+                        &mut gains[start..],
+                        is_backwards.select(barred, left_score + right_score),
+                    );
+                    add::<S>(&mut weights[start..], left.h);
+                },
+            );
         }
         gains.iter_mut().for_each(|gain| *gain -= self.own_score);
     }
@@ -159,15 +185,25 @@ impl Search<'_> {
     fn describe(&self, offers: &[Candidates], feature: usize, leader: usize, best: Best) -> Split {
         let cuts = &self.context.bins.cuts[feature];
         let choices = offers.iter().zip(self.totals);
-        let mut choices: Channels<Choice> =
-            choices.map(|(offer, &total)| offer.choose(best.position, best.missing_right, cuts, total)).collect();
-        let sums = choices.iter().zip(self.totals).map(|(c, &total)| [c.left, total - c.left]).collect();
+        let mut choices: Channels<Choice> = choices
+            .map(|(offer, &total)| offer.choose(best.position, best.missing_right, cuts, total))
+            .collect();
+        let sums =
+            choices.iter().zip(self.totals).map(|(c, &total)| [c.left, total - c.left]).collect();
         let missing_left = choices.iter().find_map(|choice| choice.missing_left);
         // A bin that one channel finds empty may hold rows in another.
-        let threshold = |choice: &Choice| if let Test::Below(t) = choice.test { Some(t) } else { None };
+        let threshold =
+            |choice: &Choice| if let Test::Below(t) = choice.test { Some(t) } else { None };
         let lowest = choices.iter().filter_map(threshold).reduce(f64::min);
         let test = lowest.map_or_else(|| choices.swap_remove(leader).test, Test::Below);
-        Split::new(feature, test, missing_left, (best.gain, best.gain), sums, self.query.bounds.len())
+        Split::new(
+            feature,
+            test,
+            missing_left,
+            (best.gain, best.gain),
+            sums,
+            self.query.bounds.len(),
+        )
     }
 }
 

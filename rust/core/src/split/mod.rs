@@ -21,8 +21,8 @@ use exact::SortedRows;
 pub use gain::{Bounds, Regularization};
 use histogram::{Histogram, Layout};
 pub use search::Query;
-pub use spares::Spares;
 use smallvec::SmallVec;
+pub use spares::Spares;
 use sparse::SparseHistogram;
 
 use crate::data::{Bins, Panel, Rows, SortedColumn, SparsePanel};
@@ -90,7 +90,9 @@ impl Context<'_> {
 
     /// Whether there is one channel, and w = −G/(H + λ).
     fn is_plain(&self) -> bool {
-        self.channels.len() == 1 && self.regularization.is_plain() && self.params.monotone_constraints.is_empty()
+        self.channels.len() == 1
+            && self.regularization.is_plain()
+            && self.params.monotone_constraints.is_empty()
     }
 }
 
@@ -134,7 +136,9 @@ impl<'a> Finder<'a> {
                 let all = channels.map(|context| SparseHistogram::for_root(panel, rows, &context));
                 Self::Sparse(panel, all.collect::<Result<_>>()?)
             }
-            Scope::Sorted(column) => Self::Exact(SortedRows::for_root(column, rows.count(), context)?),
+            Scope::Sorted(column) => {
+                Self::Exact(SortedRows::for_root(column, rows.count(), context)?)
+            }
         })
     }
 
@@ -142,21 +146,27 @@ impl<'a> Finder<'a> {
     pub fn split(self, rows: &[Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
         Ok(match self {
             Self::Histogram(layout, parents) => {
-                let build = |rows: &Rows, context: &Context<'a>| Histogram::new(layout, rows, context);
+                let build =
+                    |rows: &Rows, context: &Context<'a>| Histogram::new(layout, rows, context);
                 let subtract = |parent: &mut Histogram<'a>, child: &Histogram<'a>| {
                     parent.subtract(child);
                     Ok(true)
                 };
-                by_subtraction(parents, rows, context, build, subtract)?.map(|all| Self::Histogram(layout, all))
+                by_subtraction(parents, rows, context, build, subtract)?
+                    .map(|all| Self::Histogram(layout, all))
             }
             Self::Sparse(panel, parents) => {
-                let build = |rows: &Rows, context: &Context<'a>| SparseHistogram::new(panel, rows, context);
+                let build =
+                    |rows: &Rows, context: &Context<'a>| SparseHistogram::new(panel, rows, context);
                 let subtract = |parent: &mut SparseHistogram<'a>, child: &SparseHistogram<'a>| {
                     parent.subtract(child, context)
                 };
-                by_subtraction(parents, rows, context, build, subtract)?.map(|all| Self::Sparse(panel, all))
+                by_subtraction(parents, rows, context, build, subtract)?
+                    .map(|all| Self::Sparse(panel, all))
             }
-            Self::Exact(sorted) => sorted.split(rows.each_ref().map(Rows::count), context)?.map(Self::Exact),
+            Self::Exact(sorted) => {
+                sorted.split(rows.each_ref().map(Rows::count), context)?.map(Self::Exact)
+            }
         })
     }
 

@@ -34,7 +34,12 @@ pub trait Source {
     fn sums<'s>(&'s self, place: Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s>;
 
     /// The same for the bins of the last channel, which `place` is in.
-    fn sums_beside<'s>(&'s self, _last: &'s Self, place: Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s> {
+    fn sums_beside<'s>(
+        &'s self,
+        _last: &'s Self,
+        place: Self::Place,
+        buffer: &'s mut Vec<Pair>,
+    ) -> Sums<'s> {
         self.sums(place, buffer)
     }
 }
@@ -77,7 +82,8 @@ impl<F: Source> Search<'_, F> {
         let (mut best, mut merit) = (None, 0.0);
         for (feature, place) in features {
             let offer = self.candidates(feature, place, room)?;
-            let others = if offer.missing.is_zero() { &[] } else { offer.lefts_with_missing_right() };
+            let others =
+                if offer.missing.is_zero() { &[] } else { offer.lefts_with_missing_right() };
             let found = best_merit(simd, judge, [offer.lefts, others], offer.missing);
             if found > merit || (found == merit && best.is_some_and(|(best, _)| feature < best)) {
                 (best, merit) = (Some((feature, place)), found);
@@ -109,13 +115,28 @@ impl<F: Source> Search<'_, F> {
 
 /// The greatest merit of `lefts`, and of `others` once the `missing` rows are sent right.
 #[inline(always)]
-pub fn best_merit<S: Simd>(simd: S, judge: &Judge<S>, [lefts, others]: [&[Pair]; 2], missing: Pair) -> f64 {
-    let merit = greatest(simd, lefts, #[inline(always)] |lefts| judge.merit(lefts));
+pub fn best_merit<S: Simd>(
+    simd: S,
+    judge: &Judge<S>,
+    [lefts, others]: [&[Pair]; 2],
+    missing: Pair,
+) -> f64 {
+    let merit = greatest(
+        simd,
+        lefts,
+        #[inline(always)]
+        |lefts| judge.merit(lefts),
+    );
     if missing.is_zero() {
         return merit;
     }
     let missing = Pairs::splat(simd, missing);
-    merit.max(greatest(simd, others, #[inline(always)] |lefts| judge.merit(lefts - missing)))
+    merit.max(greatest(
+        simd,
+        others,
+        #[inline(always)]
+        |lefts| judge.merit(lefts - missing),
+    ))
 }
 
 /// The first position that has the given merit, and whether the missing rows go right there.

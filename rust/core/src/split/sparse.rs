@@ -167,7 +167,12 @@ impl Source for SparseHistogram<'_> {
         self.total
     }
 
-    fn sums_beside<'s>(&'s self, last: &'s Self, place: Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s> {
+    fn sums_beside<'s>(
+        &'s self,
+        last: &'s Self,
+        place: Self::Place,
+        buffer: &'s mut Vec<Pair>,
+    ) -> Sums<'s> {
         let (column, start, end) = place;
         let (cells, ours) = (&last.cells[start..end], &self.cells[..self.len]);
         let sums = if ours.get(start..end) == Some(cells) {
