@@ -1,7 +1,7 @@
 """How each library is driven: the same trees, bins and threads, by its fastest ordinary route.
 
 Each function fits from the array, frame or sparse matrix, binning included, and returns a function
-that predicts.
+that predicts the test rows. It raises NotImplementedError if the library lacks something.
 """
 
 import importlib
@@ -9,16 +9,23 @@ import importlib
 import numpy as np
 
 
-def hedgerow(hr, task, X, y, threads):
-    return hr.train(
-        hr.Dataset(X, y),
-        objective=task.objective,
-        n_estimators=task.rounds,
-        learning_rate=task.learning_rate,
-        max_depth=task.max_depth,
-        max_bin=task.max_bin,
-        n_jobs=threads,
-    ).predict
+def _named(names, *keys):
+    """A library's own words for some of ours."""
+    if not all(key in names for key in keys):
+        raise NotImplementedError(keys)
+    return [names[key] for key in keys]
+
+
+def _translated(options, table):
+    """`table` gives each option's name in a library, or the settings for a value of it."""
+    params = {}
+    for name, value in options.items():
+        (word,) = _named(table, name)
+        if isinstance(word, dict):
+            params |= _named(word, value)[0]
+        else:
+            params |= word(value) if callable(word) else {word: value}
+    return params
 
 
 def _class_count(task, name):
@@ -35,37 +42,133 @@ def _to_matrix(X):
     return np.ascontiguousarray(X.assign(**codes).to_numpy(np.float32))
 
 
-def _xgboost_params(task, threads):
-    objectives = {
-        "logistic": "binary:logistic",
-        "squared_error": "reg:squarederror",
-        "softmax": "multi:softprob",
+def hedgerow(hr, task, split, threads):
+    if task.is_one_tree:
+        tree = hr.CARTClassifier(max_depth=task.max_depth, n_jobs=threads).fit(split.X, split.y)
+        return lambda: tree.predict_proba(split.X_test)
+    params = {
+        "objective": task.objective,
+        "n_estimators": task.rounds,
+        "learning_rate": task.learning_rate,
+        "max_depth": task.max_depth,
+        "max_bin": task.max_bin,
+        "n_jobs": threads,
+        "verbose": False,
     }
-    return _class_count(task, "num_class") | {
-        "objective": objectives[task.objective],
+    if task.formulas:
+        params["objective"] = hr.objectives.from_loss(*task.formulas)
+    if task.metric:
+        watched = hr.Dataset(split.X_test, split.y_test, **split.test_extras)
+        params |= {"eval_set": [watched], "eval_metric": task.metric}
+    model = hr.train(hr.Dataset(split.X, split.y, **split.extras), **params | task.options)
+    return lambda: model.predict(split.X_test, offset=split.test_extras.get("offset"))
+
+
+_XGBOOST_OBJECTIVES = {
+    "logistic": "binary:logistic",
+    "hinge": "binary:hinge",
+    "softmax": "multi:softprob",
+    "squared_error": "reg:squarederror",
+    "squared_log_error": "reg:squaredlogerror",
+    "absolute_error": "reg:absoluteerror",
+    "huber": "reg:pseudohubererror",
+    "quantile": "reg:quantileerror",
+    "expectile": "reg:expectileerror",
+    "poisson": "count:poisson",
+    "gamma": "reg:gamma",
+    "tweedie": "reg:tweedie",
+    **{name: f"survival:{name}" for name in ("cox", "aft")},
+    **{name: f"rank:{name}" for name in ("ndcg", "map", "pairwise")},
+}
+
+
+def _like_xgboost(module, task, split, threads, make_matrix):
+    params = _class_count(task, "num_class") | {
+        "objective": _named(_XGBOOST_OBJECTIVES, task.objective)[0],
         "tree_method": "hist",
         "eta": task.learning_rate,
         "max_depth": task.max_depth,
-        "max_bin": task.max_bin,
         "nthread": threads,
     }
+    params |= task.options | ({"max_bin": task.max_bin} if task.max_bin else {})
+    if "monotone_constraints" in params:
+        params["monotone_constraints"] = tuple(params["monotone_constraints"])
+    if "interaction_constraints" in params and module.__name__ == "xgboost":
+        params["interaction_constraints"] = str(params["interaction_constraints"])
+
+    def matrix(X, y, extras, reference):
+        bounds = {"label_lower_bound": y[:, 0], "label_upper_bound": y[:, 1]} if task.objective == "aft" else {}
+        given = {"base_margin": extras.get("offset"), "qid": extras.get("qid")}
+        return make_matrix(X, reference, **given, **bounds or {"label": y})
+
+    data, watched = matrix(split.X, split.y, split.extras, None), []
+    if task.metric:
+        params["eval_metric"] = task.metric
+        watched = [(matrix(split.X_test, split.y_test, split.test_extras, data), "test")]
+    return module.train(params, data, task.rounds, evals=watched, verbose_eval=False)
 
 
-def xgboost(xgb, task, X, y, threads):
-    data = xgb.QuantileDMatrix(X, y, max_bin=task.max_bin, nthread=threads, enable_categorical=True)
-    return xgb.train(_xgboost_params(task, threads), data, task.rounds).inplace_predict
+def xgboost(xgb, task, split, threads):
+    def matrix(X, reference, **given):
+        given |= {"nthread": threads, "enable_categorical": True}
+        if "tree_method" in task.options:
+            return xgb.DMatrix(X, **given)
+        return xgb.QuantileDMatrix(X, max_bin=task.max_bin, ref=reference, **given)
+
+    model = _like_xgboost(xgb, task, split, threads, matrix)
+    return lambda: model.inplace_predict(split.X_test, base_margin=split.test_extras.get("offset"))
 
 
-def hessboost(hb, task, X, y, threads):
-    data = hb.DMatrix(X, y, copy=not isinstance(X, np.ndarray))
-    return hb.train(_xgboost_params(task, threads), data, task.rounds).predict
+def hessboost(hb, task, split, threads):
+    def matrix(X, _, **given):
+        return hb.DMatrix(X, copy=not isinstance(X, np.ndarray), **given)
+
+    model = _like_xgboost(hb, task, split, threads, matrix)
+    return lambda: model.predict(split.X_test, base_margin=split.test_extras.get("offset"))
 
 
-def lightgbm(lgb, task, X, y, threads):
+_LIGHTGBM_OBJECTIVES = {
+    "logistic": "binary",
+    "squared_error": "l2",
+    "absolute_error": "l1",
+    "softmax": "multiclass",
+    "ndcg": "lambdarank",
+    **{name: name for name in ("huber", "quantile", "poisson", "gamma", "tweedie")},
+}
+_LIGHTGBM_METRICS = {
+    "logloss": "binary_logloss",
+    "mlogloss": "multi_logloss",
+    "mphe": "huber",
+    "ndcg@10": "ndcg",
+    "poisson-nloglik": "poisson",
+    "gamma-nloglik": "gamma",
+    "tweedie-nloglik@1.5": "tweedie",
+    **{name: name for name in ("auc", "rmse", "mae", "quantile")},
+}
+
+
+def _one_level(name):
+    def setting(level):
+        if np.ndim(level):
+            raise NotImplementedError("several quantiles")
+        return {name: level}
+
+    return setting
+
+
+def lightgbm(lgb, task, split, threads):
+    options = {
+        "grow_policy": {"lossguide": {}},
+        "max_leaves": "num_leaves",
+        "subsample": lambda share: {"bagging_fraction": share, "bagging_freq": 1},
+        "colsample_bytree": "feature_fraction",
+        "quantile_alpha": _one_level("alpha"),
+    }
+    params = _translated(task.options, options) | _class_count(task, "num_class")
     params = {
-        "objective": {"logistic": "binary", "squared_error": "l2", "softmax": "multiclass"}[
-            task.objective
-        ],
+        "objective": _named(_LIGHTGBM_OBJECTIVES, task.objective)[0],
+        "metric": _named(_LIGHTGBM_METRICS, task.metric)[0] if task.metric else "None",
+        "eval_at": 10,
         "learning_rate": task.learning_rate,
         "max_depth": task.max_depth,
         "num_leaves": 2**task.max_depth,
@@ -75,32 +178,57 @@ def lightgbm(lgb, task, X, y, threads):
         "lambda_l2": 1,
         "num_threads": threads,
         "verbose": -1,
-    } | _class_count(task, "num_class")
-    return lgb.train(params, lgb.Dataset(X, y, params=params), task.rounds).predict
+    } | params
+
+    def dataset(X, y, extras, reference=None):
+        if y.ndim > 1:
+            raise NotImplementedError("several outputs")
+        sizes = np.unique(extras["qid"], return_counts=True)[1] if "qid" in extras else None
+        return lgb.Dataset(X, y, reference, group=sizes, init_score=extras.get("offset"), params=params)
+
+    data = dataset(split.X, split.y, split.extras)
+    watched = [dataset(split.X_test, split.y_test, split.test_extras, data)] if task.metric else []
+    model = lgb.train(params, data, task.rounds, valid_sets=watched)
+    return lambda: model.predict(split.X_test) * np.exp(split.test_extras.get("offset", 0))
 
 
-def bonsai(bonsai, task, X, y, threads):
+_BONSAI_OBJECTIVES = {
+    "logistic": "logloss",
+    "squared_error": "mse",
+    "absolute_error": "mae",
+    **{name: name for name in ("softmax", "huber", "quantile", "poisson")},
+}
+
+
+def bonsai(bonsai, task, split, threads):
+    options = {
+        "grow_policy": {"lossguide": {"dispatch.grower_name": "leafwise"}},
+        "max_leaves": "tree.max_leaves",
+        "quantile_alpha": _one_level("objective.quantile_alpha"),
+    }
+    if split.extras or split.y.ndim > 1 or task.metric == "auc":
+        raise NotImplementedError("offsets, queries, several outputs and AUC")
+    params = _translated(task.options, options) | _class_count(task, "objective.n_classes")
     params = {
-        "dispatch.objective_name": {
-            "logistic": "logloss",
-            "squared_error": "mse",
-            "softmax": "softmax",
-        }[task.objective],
+        "dispatch.objective_name": _named(_BONSAI_OBJECTIVES, task.objective)[0],
         "dispatch.grower_name": "depthwise",
         "booster.n_iters": task.rounds,
         "booster.learning_rate": task.learning_rate,
-        "tree.max_depth": task.max_depth,
+        "tree.max_depth": task.max_depth or 64,
         "tree.max_leaves": 2**task.max_depth,
         "tree.min_data_in_leaf": 1,
         "bin_mapper.max_bin": task.max_bin - 1,  # its default, which keeps bins in one byte
         "parallel.n_threads": threads,
-    } | _class_count(task, "objective.n_classes")
-    model = bonsai.train(params, _to_matrix(X), y)
+    } | params
+    watched = (_to_matrix(split.X_test), split.y_test) if task.metric else None
+    model = bonsai.train(params, _to_matrix(split.X), split.y, eval_set=watched)
     predict = model.predict_proba if task.objective == "softmax" else model.predict
-    return lambda X: predict(_to_matrix(X))
+    return lambda: predict(_to_matrix(split.X_test))
 
 
-def onedal(d4p, task, X, y, threads):
+def onedal(d4p, task, split, threads):
+    if task.objective not in ("squared_error", "logistic", "softmax") or task.metric or split.y.ndim > 1:
+        raise NotImplementedError("other objectives, validation and several outputs")
     d4p.daalinit(threads)
     params = {
         "fptype": "float",
@@ -108,31 +236,38 @@ def onedal(d4p, task, X, y, threads):
         "maxIterations": task.rounds,
         "shrinkage": task.learning_rate,
         "maxTreeDepth": task.max_depth,
-        "maxBins": task.max_bin,
+        "maxBins": task.max_bin or 256,
         # It has no Hessian floor; a logistic Hessian of 1 takes four rows or more.
         "minObservationsInLeafNode": 1 if task.objective == "squared_error" else 4,
-    }
-    data = _to_matrix(X), y[:, np.newaxis]
+    } | _translated(task.options, {"tree_method": {"exact": {"splitMethod": "exact"}}})
+    data = _to_matrix(split.X), split.y[:, np.newaxis]
     if task.objective == "squared_error":
         model = d4p.gbt_regression_training(**params).compute(*data).model
         scorer = d4p.gbt_regression_prediction(fptype="float")
-        return lambda X: scorer.compute(_to_matrix(X), model).prediction
+        return lambda: scorer.compute(_to_matrix(split.X_test), model).prediction
     model = d4p.gbt_classification_training(task.classes, **params).compute(*data).model
     scorer = d4p.gbt_classification_prediction(
         task.classes, fptype="float", resultsToEvaluate="computeClassProbabilities"
     )
-    return lambda X: scorer.compute(_to_matrix(X), model).probabilities
+    return lambda: scorer.compute(_to_matrix(split.X_test), model).probabilities
 
 
-FITS = {fit.__name__: fit for fit in (hedgerow, xgboost, lightgbm, hessboost, bonsai, onedal)}
+def sklearn(trees, task, split, _):
+    tree = trees.DecisionTreeClassifier(max_depth=task.max_depth or None).fit(split.X, split.y)
+    return lambda: tree.predict_proba(split.X_test)
+
+
+FITS = {f.__name__: f for f in (hedgerow, xgboost, lightgbm, hessboost, bonsai, onedal, sklearn)}
 WITHOUT_CATEGORIES = ("bonsai", "onedal")
 # The names that each library is installed under.
 PACKAGES = {library: [library] for library in FITS} | {
     "xgboost": ["xgboost", "xgboost-cpu"],
     "bonsai": ["bonsai-gbt"],
     "onedal": ["scikit-learn-intelex"],
+    "sklearn": ["scikit-learn"],
 }
 
 
 def module_of(library):
-    return importlib.import_module("daal4py" if library == "onedal" else library)
+    modules = {"onedal": "daal4py", "sklearn": "sklearn.tree"}
+    return importlib.import_module(modules.get(library, library))

@@ -1,4 +1,4 @@
-"""Races hedgerow against each rival that is installed, and prints Markdown tables.
+"""Races hedgerow against each rival that is installed, and prints a Markdown table.
 
 Every measurement runs in a process of its own, so that no library's idle threads or cached memory
 affect another's. Libraries take turns, and each one's time is its median over the turns.
@@ -16,11 +16,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from libraries import FITS, PACKAGES, WITHOUT_CATEGORIES, module_of
-from tasks import all_tasks
+from losses import loss
+from tasks import plain_tasks
+from variants import objective_tasks, tree_tasks
 
-WARM_UP_ROWS = 2000
+SUITES = {"plain": plain_tasks, "trees": tree_tasks, "objectives": objective_tasks}
+WARM_UP_ROWS = 4000
 # A rival that is this many times slower than another gets no more turns.
 HOPELESS = 1.4
+COLUMNS = ("Against the fastest", "With categories", "Against one thread", "Loss", "MB")
 
 
 @dataclass
@@ -43,8 +47,7 @@ def measure(library, task, splits_file, threads):
     fit, module = FITS[library], module_of(library)
     splits = [split.read_only() for split in pickle.loads(splits_file.read_bytes())]
     try:
-        warm_up = splits[0].X[:WARM_UP_ROWS], splits[0].y[:WARM_UP_ROWS]
-        fit(module, replace(task, rounds=2), *warm_up, threads)
+        fit(module, replace(task, rounds=2), splits[0].head(WARM_UP_ROWS), threads)
     except NotImplementedError:
         return None
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
@@ -52,10 +55,10 @@ def measure(library, task, splits_file, threads):
     seconds, peaks, losses = [], [], []
     for split in splits:
         start = time.perf_counter()
-        predict = fit(module, task, split.X, split.y, threads)
+        predict = fit(module, task, split, threads)
         seconds.append(time.perf_counter() - start)
         peaks.append(resident_megabytes("VmHWM") - before)
-        losses.append(task.loss(split.y_test, predict(split.X_test)))
+        losses.append(loss(task, split, predict()))
     return Result(statistics.median(seconds), peaks[0], statistics.mean(losses))
 
 
@@ -97,26 +100,22 @@ def race(task, entrants, turns):
     }
 
 
-def report(name, results, threads, has_categories):
+def report(name, results, threads):
+    """A row of the table."""
     ours = results["hedgerow", threads]
     rivals = {library: r for (library, _), r in results.items() if library != "hedgerow"}
-    print(f"\n### {name}\n\n| Library | Threads | Seconds | Peak MB | Test loss |")
-    print("|---|--:|--:|--:|--:|")
-    for (library, used), r in results.items():
-        print(f"| {library} | {used} | {r.seconds:.4f} | {r.megabytes:.0f} | {r.loss:.5g} |")
-    print()
-    groups = {"the fastest rival": rivals}
-    if has_categories:
-        native = {library: r for library, r in rivals.items() if library not in WITHOUT_CATEGORIES}
-        groups["the fastest with categorical splits"] = native
-    for description, group in groups.items():
-        if group:
-            seconds, fastest = min((r.seconds, library) for library, r in group.items())
-            print(f"- {seconds / ours.seconds:.2f}x {description}, {fastest}")
-    if "xgboost" in rivals:
-        print(f"- test loss {ours.loss / rivals['xgboost'].loss - 1:+.2%} against XGBoost's")
-    if threads > 1 and ("hedgerow", 1) in results:
-        print(f"- {results['hedgerow', 1].seconds / ours.seconds:.2f}x its own speed on one thread")
+    native = [r for library, r in rivals.items() if library not in WITHOUT_CATEGORIES]
+    alone = [results["hedgerow", 1]] if threads > 1 and ("hedgerow", 1) in results else []
+    theirs = rivals.get("xgboost")
+
+    def against(group):
+        return f"{min(r.seconds for r in group) / ours.seconds:.2f}x" if group else ""
+
+    times = [f"{results[k, threads].seconds:.3g}" if (k, threads) in results else "" for k in FITS]
+    cells = [name, *times, against(rivals.values()), against(native), against(alone)]
+    cells.append(f"{ours.loss:.5g}" + (f" ({ours.loss / theirs.loss - 1:+.2%})" if theirs else ""))
+    cells.append(" / ".join(f"{r.megabytes:.0f}" for r in (ours, theirs) if r))
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def installed_versions():
@@ -127,7 +126,8 @@ def installed_versions():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", help="names of tasks; all by default")
+    parser.add_argument("tasks", nargs="*", help="names of tasks; a whole suite by default")
+    parser.add_argument("--suite", choices=SUITES, default="plain")
     parser.add_argument("--data", type=Path, help="a folder of real tables, as Parquet files")
     parser.add_argument("--rivals", nargs="*", choices=FITS, help="all installed by default")
     parser.add_argument("--threads", type=int, default=2)
@@ -138,13 +138,12 @@ def main():
     versions = installed_versions()
     print(", ".join(f"{library} {version}" for library, version in versions.items()))
     print(f"instruction set: {module_of('hedgerow').instruction_set()}")
-    libraries = dict.fromkeys(["hedgerow", *(versions if args.rivals is None else args.rivals)])
-    entrants = [("hedgerow", 1)] * args.scaling + [(library, args.threads) for library in libraries]
-    tasks = all_tasks(args.data)
+    print(f"\n| Task | {' | '.join([*FITS, *COLUMNS])} |\n|---|{'--:|' * (len(FITS) + len(COLUMNS))}")
+    tasks, allowed = SUITES[args.suite](args.data), versions if args.rivals is None else args.rivals
     for name in args.tasks or tasks:
-        report(
-            name, race(tasks[name], entrants, args.turns), args.threads, tasks[name].has_categories
-        )
+        libraries = ["hedgerow", *(rival for rival in tasks[name].rivals if rival in allowed)]
+        entrants = [("hedgerow", 1)] * args.scaling + [(k, args.threads) for k in libraries]
+        report(name, race(tasks[name], entrants, args.turns), args.threads)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,18 +18,27 @@ class Split:
     y: np.ndarray
     X_test: Any
     y_test: np.ndarray
+    #: Any "offset" and "qid".
+    extras: dict[str, np.ndarray]
+    test_extras: dict[str, np.ndarray]
 
     @classmethod
-    def at(cls, cut, X, y):
-        return cls(X[:cut], y[:cut], X[cut:], y[cut:])
+    def at(cls, cut, X, y, **extras):
+        parts = ({k: v[rows] for k, v in extras.items()} for rows in (slice(cut), slice(cut, None)))
+        return cls(X[:cut], y[:cut], X[cut:], y[cut:], *parts)
+
+    def head(self, rows):
+        """The first training rows, half of them for testing."""
+        extras = {name: values[:rows] for name, values in self.extras.items()}
+        return self.at(rows // 2, self.X[:rows], self.y[:rows], **extras)
 
     def read_only(self):
         """A row-major copy that cannot be written, which hessboost borrows instead of copying."""
         if not isinstance(self.X, np.ndarray):
             return self
-        X = self.X.copy(order="C")
-        X.setflags(write=False)
-        return replace(self, X=X, X_test=np.ascontiguousarray(self.X_test))
+        X, X_test = self.X.copy(order="C"), self.X_test.copy(order="C")
+        X.flags.writeable = X_test.flags.writeable = False
+        return replace(self, X=X, X_test=X_test)
 
 
 @dataclass(frozen=True)
@@ -42,24 +51,22 @@ class Task:
     seeds: int = 1
     rounds: int = 100
     learning_rate: float = 0.1
-    max_bin: int = 256
+    max_bin: int | None = 256
     classes: int = 2
     has_categories: bool = False
+    #: More parameters, by our names.
+    options: dict[str, Any] = field(default_factory=dict)
+    #: What the test rows are judged by after each round.
+    metric: str | None = None
+    #: The arguments of `from_loss`, in place of the objective.
+    formulas: tuple[Callable[..., Any], ...] = ()
+    is_one_tree: bool = False
+    rivals: tuple[str, ...] = ("xgboost", "lightgbm", "hessboost", "bonsai", "onedal")
 
-    def loss(self, y, predicted):
-        """Log loss or RMSE."""
-        predicted = np.asarray(predicted, np.float64).squeeze()
-        if self.objective == "squared_error":
-            return float(np.sqrt(np.mean((predicted - y) ** 2)))
-        by_class = predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
-        likelihood = by_class[np.arange(len(y)), y.astype(int)]
-        return float(-np.mean(np.log(np.maximum(likelihood, 1e-15))))
 
-
-def synthetic(rows, columns, seed):
-    """Normal and log-normal features; a noisy label from interactions among the first 24."""
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((rows + SYNTHETIC_TEST_ROWS, columns), dtype=np.float32)
+def features_and_signal(rows, columns, rng):
+    """Normal and log-normal features, and interactions among the first 24."""
+    X = rng.standard_normal((rows, columns), dtype=np.float32)
     X[:, 1::3] = np.exp(X[:, 1::3] / 2)
     logit = np.zeros(len(X))
     for _ in range(30):
@@ -67,7 +74,12 @@ def synthetic(rows, columns, seed):
         strength, slope, shift, phase = rng.normal(size=4)
         is_on = gate > rng.choice([-np.inf, 0.3])
         logit += strength * np.tanh(slope * smooth + shift / 2) * np.sin(wavy + phase) * is_on
-    logit = 2 * (logit - logit.mean()) / logit.std()
+    return X, 2 * (logit - logit.mean()) / logit.std()
+
+
+def synthetic(rows, columns, seed):
+    rng = np.random.default_rng(seed)
+    X, logit = features_and_signal(rows + SYNTHETIC_TEST_ROWS, columns, rng)
     y = (rng.logistic(size=len(X)) < logit).astype(np.float32)
     return Split.at(rows, X, y)
 
@@ -84,22 +96,33 @@ def sparse(rows, columns, is_binary, seed):
     return Split.at(rows, X, (rng.logistic(size=len(logit)) < logit).astype(np.float32))
 
 
-def table(path, entry, is_numeric, seed):
-    """A real table as a pandas frame, or its numeric columns as an array, split three to one."""
+def catalog(folder):
+    return json.loads((folder / "catalog.json").read_text())
+
+
+def read_table(folder, name, seed):
+    """A real table's features and its other columns, shuffled."""
     import pandas as pd
 
-    frame = pd.read_parquet(path).sample(frac=1, random_state=seed).reset_index(drop=True)
-    y = frame["target"] if entry["task"] == "regression" else pd.factorize(frame["target"], True)[0]
+    entry, frame = catalog(folder)[name], pd.read_parquet(folder / f"{name}.parquet")
+    frame = frame.sample(frac=1, random_state=seed).reset_index(drop=True)
     X = frame.drop(columns=entry["special_columns"])
-    X = X.astype(dict.fromkeys(entry["categorical_columns"], "category"))
+    return X.astype(dict.fromkeys(entry["categorical_columns"], "category")), frame[entry["special_columns"]]
+
+
+def table(folder, name, is_numeric, seed):
+    """A real table as a pandas frame, or its numeric columns as an array, split three to one."""
+    X, special = read_table(folder, name, seed)
+    is_regression = catalog(folder)[name]["task"] == "regression"
+    y = special["target"] if is_regression else special["target"].factorize(sort=True)[0]
     X = X.select_dtypes("number").to_numpy(np.float32) if is_numeric else X
     return Split.at(len(y) * 3 // 4, X, np.asarray(y, np.float32))
 
 
 def table_task(folder, name, seeds=1, rounds=100, is_numeric=False):
-    entry = json.loads((folder / "catalog.json").read_text())[name]
+    entry = catalog(folder)[name]
     objectives = {"regression": "squared_error", "binary": "logistic", "multiclass": "softmax"}
-    draw = partial(table, folder / f"{name}.parquet", entry, is_numeric)
+    draw = partial(table, folder, name, is_numeric)
     classes = len(entry.get("classes", ()))
     return Task(
         draw,
@@ -111,7 +134,7 @@ def table_task(folder, name, seeds=1, rounds=100, is_numeric=False):
     )
 
 
-def all_tasks(folder: Path | None):
+def plain_tasks(folder: Path | None):
     tasks = {
         "tall": Task(partial(synthetic, 1_000_000, 28)),
         "wide": Task(partial(synthetic, 50_000, 500)),

@@ -1,8 +1,6 @@
 //! `LambdaMART` (Burges, 2010): a logistic loss on pairs of a query's rows, each weighted by how much
 //! swapping them would change the metric.
 
-use std::cmp::Reverse;
-
 use serde::{Deserialize, Serialize};
 
 use super::queries::rank;
@@ -54,7 +52,7 @@ impl Default for Bias {
 /// One query's rows in ranked order, padded by [`LANES`].
 #[derive(Default)]
 struct List {
-    ranked: Vec<(Reverse<i64>, u32)>,
+    ranked: Vec<i64>,
     margins: Vec<f64>,
     /// exp(margin − the top one), which spares each pair an `exp`.
     odds: Vec<f64>,
@@ -129,7 +127,7 @@ impl Ranking {
                     self.pair_up(&mut list, key.child(query as u64), bias, weight, &mut costs);
                 let derivatives = list.ranked.iter().zip(&list.g).zip(&list.h);
                 found.extend(
-                    derivatives.map(|((&(_, i), g), h)| (rows[i as usize], g * factor, h * factor)),
+                    derivatives.map(|((&i, g), h)| (rows[i as usize], g * factor, h * factor)),
                 );
             }
             Ok((found, costs))
@@ -213,7 +211,7 @@ fn sample_pairs(gains: &[f64], count: usize, key: Key) -> Vec<(usize, usize)> {
 impl List {
     fn load(&mut self, ranking: &Ranking, rows: &[u32], margins: &[f64], labels: &[f64]) {
         rank(rows, margins, &mut self.ranked);
-        let in_order = || self.ranked.iter().map(|&(_, position)| rows[position as usize] as usize);
+        let in_order = || self.ranked.iter().map(|&position| rows[position as usize] as usize);
         let is_exponential = ranking.is_exponential && ranking.target == Target::Ndcg;
         self.margins.splice(.., in_order().map(|row| margins[row]));
         self.gains.splice(.., in_order().map(|row| gain(labels[row], is_exponential)));
@@ -323,7 +321,7 @@ impl List {
         let (mut g, mut h, change) =
             scales.derive(self.side(i, &self.above), self.side(j, &self.below));
         let (better, worse) = if self.gains[i] > self.gains[j] { (i, j) } else { (j, i) };
-        let [clicked, passed] = [better, worse].map(|rank| self.ranked[rank].1 as usize);
+        let [clicked, passed] = [better, worse].map(|rank| self.ranked[rank] as usize);
         if let Some(Bias([clicks, passes])) =
             bias.filter(|_| change > 0.0 && clicked.max(passed) < POSITIONS)
         {

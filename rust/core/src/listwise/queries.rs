@@ -1,6 +1,5 @@
 //! Rows grouped by query.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::Result;
@@ -45,10 +44,15 @@ impl Queries {
 }
 
 /// Sets `ranked` to the positions of a query's `rows`, by falling score and then as given.
-pub(super) fn rank(rows: &[u32], scores: &[f64], ranked: &mut Vec<(Reverse<i64>, u32)>) {
+pub(super) fn rank(rows: &[u32], scores: &[f64], ranked: &mut Vec<i64>) {
+    let key = |position: i64| !order_key(scores[rows[position as usize] as usize]);
+    // Plain integers sort quickest, so positions stand in for the keys' last bits.
+    let low = rows.len().next_power_of_two() as i64 - 1;
     ranked.clear();
-    ranked.extend(
-        rows.iter().zip(0..).map(|(&row, i)| (Reverse(order_key(scores[row as usize])), i)),
-    );
-    ranked.sort_unstable_by_key(|&(Reverse(key), i)| -(i128::from(key) << 32) + i128::from(i));
+    ranked.extend((0..rows.len() as i64).map(|position| key(position) & !low | position));
+    ranked.sort_unstable();
+    for close in ranked.chunk_by_mut(|a, b| a & !low == b & !low).filter(|run| run.len() > 1) {
+        close.sort_by_key(|entry| key(entry & low));
+    }
+    ranked.iter_mut().for_each(|entry| *entry &= low);
 }

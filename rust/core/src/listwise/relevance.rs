@@ -52,7 +52,7 @@ fn discounted(gains: &[f64], discounts: &[f64]) -> f64 {
 /// The same for the gains in their best order, which they are left in.
 pub fn ideal(gains: &mut Vec<f64>, discounts: &[f64]) -> f64 {
     gains.retain(|&gain| gain > 0.0);
-    gains.sort_unstable_by(|a, b| b.total_cmp(a));
+    gains.sort_unstable_by_key(|gain| !gain.to_bits());
     discounted(gains, discounts)
 }
 
@@ -109,7 +109,7 @@ fn mean_over_queries(
         let (mut sum, mut total) = (0.0, 0.0);
         for rows in lot.map(|query| &queries.rows[queries.span(query)]) {
             rank(rows, scores, &mut ranked);
-            let in_order = || ranked.iter().map(|&(_, position)| rows[position as usize] as usize);
+            let in_order = || ranked.iter().map(|&position| rows[position as usize] as usize);
             labels.splice(.., in_order().map(|row| all_labels[row]));
             ordered.splice(.., in_order().map(|row| scores[row]));
             if let Some(value) = judge(&mut labels, &ordered, &mut discounts) {
