@@ -241,6 +241,15 @@ class Model(_core.RowScorer):
 
         write_atomically(path, self.to_bytes())
 
+    def export(self, path: str | os.PathLike[str], format: str) -> None:
+        """Writes the model for "onnx", "xgboost" or "treelite", or raises if it cannot be held.
+
+        The last two are JSON if `path` ends in .json, and otherwise UBJSON.
+        """
+        from .exporting import export
+
+        export(self, path, format)
+
     def to_bytes(self) -> bytes:
         """What `save` writes, and `load` reads."""
         metadata = {

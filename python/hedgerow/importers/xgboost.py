@@ -38,7 +38,7 @@ _PLAIN = (
     *("reg:absoluteerror", "binary:logitraw", "rank:pairwise", "rank:ndcg", "rank:map"),
 )
 _LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
-_LINKS: dict[str, Callable[[Values], Values]] = {
+LINKS: dict[str, Callable[[Values], Values]] = {
     **dict.fromkeys(_PLAIN, _same),
     **dict.fromkeys(_LOGARITHMIC, np.exp),
     "binary:logistic": Logistic().link,
@@ -49,6 +49,20 @@ _LINKS: dict[str, Callable[[Values], Values]] = {
     "reg:quantileerror": lambda margin: np.sort(margin, axis=-1),
     "reg:expectileerror": _expectiles,
 }
+#: Our names for the objectives.
+OURS = {
+    **dict.fromkeys(("reg:squarederror", "reg:linear"), "squared_error"),
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), "logistic"),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), "softmax"),
+    "reg:squaredlogerror": "squared_log_error",
+    "reg:absoluteerror": "absolute_error",
+    "reg:pseudohubererror": "huber",
+    "reg:quantileerror": "quantile",
+    "reg:expectileerror": "expectile",
+    "binary:logitraw": "logistic_raw",
+    **{name: name.partition(":")[2] for name in (*_LOGARITHMIC, "binary:hinge")},
+    **{f"rank:{name}": name for name in ("ndcg", "map", "pairwise")},
+}
 
 
 def read(file: dict[str, Any], coded: set[int]) -> Facts:
@@ -56,9 +70,9 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
     sizes, attributes = learner["learner_model_param"], learner["attributes"]
     counts = (count(name, sizes.get(name, 1), MOST_OUTPUTS) for name in ("num_class", "num_target"))
     outputs, objective = max(1, *counts), learner["objective"]["name"]
-    if objective not in _LINKS:
+    if objective not in LINKS:
         raise ValueError(f"its objective, {objective!r}, is not known")
-    link = _same if objective == "reg:quantileerror" and version < (3, 4) else _LINKS[objective]
+    link = _same if objective == "reg:quantileerror" and version < (3, 4) else LINKS[objective]
     coded |= {feature for feature, kind in enumerate(learner["feature_types"]) if kind == "c"}
     stored = file["cats"]["enc"] if file["cats"] else []
     # Before 2.0, the scikit-learn estimators saved their settings here.
@@ -75,7 +89,7 @@ def read(file: dict[str, Any], coded: set[int]) -> Facts:
         names=learner["feature_names"] or None,
         objective=objective,
         link=link,
-        intercepts=_intercepts(sizes["base_score"], objective, outputs, version),
+        intercepts=intercepts_of(sizes["base_score"], objective, outputs, version),
         classes=_classes(objective, outputs, estimator),
         levels={
             feature: _levels(stored[feature], version) if stored else None for feature in coded
@@ -101,7 +115,7 @@ def _settings(objective: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _intercepts(text: str, objective: str, outputs: int, version: tuple[int, ...]) -> list[float]:
+def intercepts_of(text: str, objective: str, outputs: int, version: tuple[int, ...]) -> list[float]:
     """`base_score` is a prediction. It becomes a margin in float32, as it does in XGBoost."""
     with np.errstate(all="ignore"):
         scores = np.array(text.strip("[]").split(","), np.float32)
