@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from .checks import Integer
 from .dataset import Dataset
 from .fitted import Fitted
 from .model import Model
@@ -41,7 +42,6 @@ class _TreeParams:
     max_leaves: int | None = None
     min_samples_leaf: int | None = None
     gamma: float | None = None
-    monotone_constraints: Any = None
     interaction_constraints: Any = None
     missing: float | None = None
     categorical_features: Any = None
@@ -49,41 +49,51 @@ class _TreeParams:
     n_jobs: int | None = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class _RegressorParams(_TreeParams):
+    # A classifier has none: shares that sum to 1 cannot all rise together.
+    monotone_constraints: Any = None
+
+
+def _checking_names(init: Any) -> Any:
+    @wraps(init)  # keeps the explicit signature, which scikit-learn reads
+    def checked(self: Fitted, **params: Any) -> None:
+        self._check_names(params)
+        init(self, **params)
+
+    return checked
+
+
 class _Tree(_TreeParams, Fitted):
     _choose_task: ChooseTask
     _objective: Any
 
-    if not TYPE_CHECKING:
-
-        @wraps(_TreeParams.__init__)  # keeps the explicit signature, which scikit-learn reads
-        def __init__(self, **params):
-            self._check_names(params)
-            super().__init__(**params)
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = Dataset(X, y, sample_weight=sample_weight)
-        params = (
-            self._given(y)
-            | _ONE_PLAIN_TREE
-            | {"max_depth": self.max_depth or 0, "objective": self._objective}
-        )
+        params = self._given(y) | _ONE_PLAIN_TREE | {"objective": self._objective}
+        if self.max_depth is None:
+            params["max_depth"] = 0
         model = fit(data, self._choose_task, params)
         self.model_ = model._with_notes(node_statistics(model, data, self.n_jobs))
         return self
 
     def to_text(self, max_depth: int | None = None) -> str:
         """The tree, a node to a line, with each node's training rows, impurity and prediction."""
-        return "\n".join(lines(self._fitted(), max_depth))
+        depth = None if max_depth is None else Integer(0)("max_depth", max_depth)
+        return "\n".join(lines(self._fitted(), depth))
 
     @classmethod
     def _can_hold(cls, model: Model) -> bool:
         return "impurity" in model._notes and (model.classes is None) == (cls._objective is None)
 
 
-class CARTRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
+class CARTRegressor(RegressorMixin, _RegressorParams, _Tree):  # type: ignore[misc]
     """A regression tree. Its impurity is the variance, averaged over outputs."""
 
     _choose_task, _objective = staticmethod(Task.regression), None
+
+    if not TYPE_CHECKING:
+        __init__ = _checking_names(_RegressorParams.__init__)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         return self._scores(X, None)
@@ -93,6 +103,9 @@ class CARTClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
     """A classification tree, grown by Gini impurity."""
 
     _choose_task, _objective = staticmethod(Task.classification), Gini()
+
+    if not TYPE_CHECKING:
+        __init__ = _checking_names(_TreeParams.__init__)
 
     @property
     def classes_(self) -> Any:

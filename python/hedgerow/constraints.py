@@ -74,11 +74,14 @@ def for_each_feature(
         if value is not None and len(value) != width:
             raise ValueError(f"{parameter} has {len(value)} items, but X has {width} features")
         return list(value or ())
-    items = [default] * width
+    items, seen = [default] * width, set()
     for position, item in zip(
         positions(parameter, value, names, width), value.values(), strict=True
     ):
+        if position in seen and names:
+            raise ValueError(f"{parameter} has {names[position]!r} twice, by name and by position")
         items[position] = item
+        seen.add(position)
     return items
 
 
