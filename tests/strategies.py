@@ -50,6 +50,7 @@ def problems(draw, rows=SMALL, objectives=OBJECTIVES, *, is_binned=False, is_wei
     )
 
 
+METHODS = ("hist", "approx", "exact")
 methods = st.sampled_from(["hist", "exact"])
 
 # Everything that the reference booster has.
@@ -83,3 +84,47 @@ all_params = st.builds(
     sampling_params,
     methods,
 )
+
+_dropout = st.fixed_dictionaries(
+    {"rate_drop": st.just(0.5)},
+    optional={
+        "one_drop": st.just(True),
+        "skip_drop": st.just(0.3),
+        "sample_type": st.just("weighted"),
+        "normalize_type": st.just("forest"),
+    },
+)
+
+
+def shape_params(width):
+    """The options that decide a tree's shape, without drawing anything at random."""
+    groups = st.lists(st.integers(0, width - 1), min_size=1, unique=True)
+    return st.fixed_dictionaries(
+        {},
+        optional={
+            "max_leaves": st.integers(1, 24),
+            "grow_policy": st.just("lossguide"),
+            "min_samples_leaf": st.integers(2, 9),
+            "multi_strategy": st.just("multi_output_tree"),
+            "monotone_constraints": st.lists(st.integers(-1, 1), min_size=width, max_size=width),
+            "interaction_constraints": st.lists(groups, min_size=1, max_size=3),
+        },
+    )
+
+
+@st.composite
+def growing_params(draw, width):
+    """Any combination of the ways to grow trees on so many features."""
+    params = draw(all_params) | draw(shape_params(width)) | draw(st.just({}) | _dropout)
+    params["tree_method"] = draw(st.sampled_from(METHODS))
+    params["num_parallel_tree"] = draw(st.sampled_from([1, 1, 3]))
+    if "max_leaves" in params and draw(st.booleans()):
+        params["max_depth"] = 0
+    if params["tree_method"] != "exact":
+        params["max_bin"] = draw(st.sampled_from([256, 7, 400]))
+    if params["subsample"] < 1 and draw(st.booleans()):
+        params["sampling_method"] = "gradient_based"
+    if params["colsample_bynode"] < 1 and draw(st.booleans()):
+        weights = st.lists(st.sampled_from([1, 0, 5]), min_size=width, max_size=width)
+        params["feature_weights"] = draw(weights.filter(any))
+    return params
