@@ -4,9 +4,12 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .checks import Integer, Number, suggestion
 
@@ -43,7 +46,8 @@ class AfterRound(Callback):
     function: Callable[["Progress"], bool | None]
 
     def after_round(self, progress: "Progress") -> bool | None:
-        return self.function(progress)
+        result = self.function(progress)  # a lambda returns whatever `write` or the like did
+        return isinstance(result, bool | np.bool_) and bool(result)
 
 
 @dataclass(frozen=True)
@@ -90,9 +94,11 @@ class EarlyStopping(Callback):
             if watch.best is None or loss < watch.sign * watch.scores[watch.best] - self.min_delta:
                 watch.best = position
         watch.seen = len(watch.scores)
-        if watch.best is not None:
+        others = (w for w in progress.memory.values() if isinstance(w, _Watch))
+        if watch.best is not None and not any(other.has_stopped for other in others):
             progress.best_rounds = progress.rounds - watch.seen + watch.best + 1
-        return self.rounds_to_wait(progress) <= 0
+        watch.has_stopped = self.rounds_to_wait(progress) <= 0
+        return bool(watch.has_stopped)
 
     def rounds_to_wait(self, progress: "Progress") -> int:
         watch = progress.memory[id(self)]
@@ -106,6 +112,7 @@ class _Watch:
     sign: int
     seen: int = 0
     best: int | None = None
+    has_stopped: bool = False
 
 
 @dataclass(frozen=True)
@@ -117,6 +124,8 @@ class TargetLoss(Callback):
 
     def __post_init__(self) -> None:
         Number()("target", self.target)
+        if isinstance(self.metric, list | tuple):
+            raise TypeError(f"metric must be one name, Metric or function, got {self.metric!r}")
 
     def after_round(self, progress: "Progress") -> bool:
         score, maximize = progress.training_score(self.metric)
@@ -128,6 +137,10 @@ class LearningRate(Callback):
     """Sets each round's learning rate, from a list or a function of the rounds before it."""
 
     schedule: Sequence[float] | Callable[[int], float]
+
+    def __post_init__(self) -> None:
+        if not callable(self.schedule) and not isinstance(self.schedule, Sized):
+            raise TypeError(f"schedule must be a list or a function, got {self.schedule!r}")
 
     def start(self, progress: "Progress") -> None:
         if not callable(self.schedule) and len(self.schedule) < progress.last_round:
@@ -158,6 +171,11 @@ class Checkpoint(_Periodic):
 
     path: str | os.PathLike[str]
     every: int = 100
+
+    def start(self, progress: "Progress") -> None:
+        progress.model()  # raises in cv
+        if not (folder := Path(self.path).parent).is_dir():
+            raise FileNotFoundError(f"there is no directory {str(folder)!r} for checkpoints")
 
     def after_round(self, progress: "Progress") -> None:
         if progress.rounds % self.every == 0:

@@ -1,5 +1,6 @@
 """Going on from an earlier model: what it settles, and what must agree with it."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,9 +41,15 @@ _IN_SCHEMA = ("missing", "on_unknown", "categorical_features")
 
 def as_model(source: Any) -> Model:
     """From a Model, a fitted estimator, a path or bytes."""
-    if hasattr(source, "get_params"):
-        return source._fitted()  # type: ignore[no-any-return]
-    return source if isinstance(source, Model) else load(source)
+    if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+        return load(source)
+    model = source._fitted() if hasattr(source, "_fitted") else source
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"expected a Model, a fitted estimator, a path or bytes, got a {type(source).__name__}; "
+            "another library's model must be saved to a file first"
+        )
+    return model
 
 
 def own_objective(model: Model) -> str | None:

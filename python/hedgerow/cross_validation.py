@@ -61,8 +61,10 @@ def cv(
     progress = Progress(trainers)
     progress.run(all_callbacks(trainers[0].params))
     *_, (name, scores) = progress.history[0].items()
-    losses = np.nan_to_num(np.multiply(scores, -1 if progress.maximize[name] else 1), nan=np.inf)
-    best = progress.best_rounds or int(losses.argmin()) + 1
+    if not progress.best_rounds and np.isnan(scores).all():
+        raise ValueError(f"{name} is not defined on some fold, so no round is best")
+    find_best = np.nanargmax if progress.maximize[name] else np.nanargmin
+    best = progress.best_rounds or int(find_best(scores)) + 1
     models = [trainer.snapshot(best) for trainer in trainers]
     oof = _out_of_fold(data, task, models, tests, given.get("n_jobs"))
     return Result(progress.history[0], best, scores[best - 1], oof, models)
@@ -73,7 +75,12 @@ def _split(
 ) -> Iterable[Any]:
     """The folds, as the caller's row numbers."""
     rows = len(data.all_y)
+    is_splitter = hasattr(folds, "split")
+    if isinstance(folds, str) or not (is_splitter or isinstance(folds, Integral | Iterable)):
+        raise TypeError(f"folds must be a number, a splitter or a list, got {folds!r}")
     if groups is not None:
+        if not (is_splitter or isinstance(folds, Integral)):
+            raise ValueError("groups has no effect when folds is a list; leave it out")
         (vector := Vector.read("groups", groups, rows)).require_present()
         groups = vector.values
     elif data.queries is not None:
@@ -82,7 +89,6 @@ def _split(
     if not isinstance(folds, Integral):
         if stratified is not None:
             raise ValueError("stratified has no effect unless folds is a number; leave it out")
-        is_splitter = hasattr(folds, "split")
         return list(folds.split(np.empty((rows, 1)), data.all_y, groups) if is_splitter else folds)
 
     from sklearn import model_selection

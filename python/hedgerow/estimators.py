@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 
 from .callbacks import LearningRate
+from .continuing import as_model
 from .dataset import Dataset
 from .fitted import Fitted
 from .judging import Judge
@@ -48,6 +50,12 @@ class _Booster(Params, Fitted):
     def _can_hold(cls, model: Model) -> bool:
         return model.classes is None
 
+    def _earlier(self, init_model: Any) -> Model | None:
+        model = None if init_model is None else as_model(init_model)
+        if model is not None and not self._can_hold(model):
+            raise ValueError(f"init_model, {model}, is not for {type(self).__name__}")
+        return model
+
 
 class _Predictor(_Booster):
     _choose_task: ChooseTask
@@ -68,10 +76,8 @@ class _Predictor(_Booster):
         a model, an estimator or a file, to which `n_estimators` rounds are added.
         """
         given, data = self._given(y), Dataset(X, y, sample_weight=sample_weight, offset=offset)
-        model = fit(data, self._choose_task, given, read_eval_set(eval_set, data), init_model)
-        if init_model is not None and not self._can_hold(model):
-            raise ValueError(f"init_model is not for {type(self).__name__}")
-        self.model_ = model
+        sets = read_eval_set(eval_set, data)
+        self.model_ = fit(data, self._choose_task, given, sets, self._earlier(init_model))
         return self
 
 
@@ -82,6 +88,10 @@ class Regressor(RegressorMixin, _Predictor):  # type: ignore[misc]
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         return self._scores(X, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """R², the coefficient of determination."""
+        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
 
 class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
@@ -119,6 +129,16 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         both[:, 0], both[:, 1] = 1 - scores, scores
         return both
 
+    def decision_function(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """Each row's margins: with two classes only one, which is positive for the second."""
+        margins = self._scores(X, offset, "margin")
+        is_pair = margins.shape[1:] == (2,) and not _is_multi_label(self.model_)
+        return margins[:, 1] - margins[:, 0] if is_pair else margins
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The accuracy."""
+        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+
     def _gives_probabilities(self) -> bool:
         return self._fitted().objective not in WITHOUT_PROBABILITIES
 
@@ -150,22 +170,24 @@ class Ranker(_Booster):
             self._given(y),
             Dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid),
         )
-        self.model_ = fit(
-            data, Task.ranking, given, read_eval_set(eval_set, data, eval_qid), init_model
-        )
+        sets = read_eval_set(eval_set, data, eval_qid)
+        self.model_ = fit(data, Task.ranking, given, sets, self._earlier(init_model))
         return self
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         return self._scores(X, offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, offset: Any = None
+    ) -> float:
         """The mean NDCG of the queries. `qid` may be left out if a column held it in training."""
         qid = self._fitted()._notes.get("qid_column") if qid is None else qid
         data = Dataset(X, y, sample_weight=sample_weight, qid=qid)
         task = Task(NDCG(ndcg_exp_gain=self.ndcg_exp_gain is not False))
         rows = Rows(data.y, task.encode(data.y), data.weights, None, data.queries)
         (judge := Judge(task, ["ndcg"])).for_rows(rows)
-        return judge.core.of(self.predict(X)[data.kept_rows], rows.for_core(task))[0]
+        scores = self.predict(X, offset=offset)[data.kept_rows]
+        return judge.core.of(scores, rows.for_core(task))[0]
 
 
 # Pickles name the classes, so they name them by their public paths.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .checks import Number
+from .checks import Integer, Number
 from .model import Model
 from .trainer import Trainer
 
@@ -65,7 +65,8 @@ class Progress:
         finally:
             for callback in callbacks:
                 callback.finish(self)
-        return self.rounds if self.best_rounds is None else self.best_rounds
+        kept = self.rounds if self.best_rounds is None else self.best_rounds
+        return Integer(0, self.rounds)("best_rounds", kept)
 
     def _advance(self, most_rounds: int) -> None:
         self._first.advance(most_rounds)

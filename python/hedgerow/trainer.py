@@ -63,7 +63,7 @@ class Trainer:
         self._source = self._gradient_source(rows, targets)
         starts = (
             earlier._core.intercepts()
-            if self.rounds and earlier
+            if earlier and not refits
             else intercepts(task, rows, targets, self.params["base_score"], n_jobs)
         )
         tree_params = self._tree_params(is_weighted=rows.weights is not None)
@@ -86,7 +86,8 @@ class Trainer:
             return trace.record(objective.derivatives).program()
         if objective.labels == "relevance" and rows.queries is None:
             raise ValueError(f"objective={objective.name!r} needs qid, the query of each row")
-        bias = json.dumps(self._earlier and self._earlier._notes.get("position_bias"))
+        notes = self._earlier._notes if self._earlier and self.rounds else {}
+        bias = json.dumps(notes.get("position_bias"))
         return _core.Listwise(json.dumps(objective.for_core()), targets, bias, self._n_jobs)
 
     def _start(

@@ -1,5 +1,6 @@
 """Fitting a model, from the start or from an earlier one."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ from .continuing import as_model, inherit
 from .dataset import Dataset
 from .inputs.labels import Vector
 from .model import Model
-from .params import check
+from .params import OF_OBJECTIVES, check
 from .progress import Progress
 from .task import Task
 from .trainer import Trainer
@@ -19,8 +20,9 @@ ChooseTask: TypeAlias = Callable[[Mapping[str, Any], Vector], Task]
 # The parameters that bear on a leaf's value.
 _OF_LEAVES = (
     *("learning_rate", "reg_lambda", "reg_alpha", "max_delta_step", "monotone_constraints"),
-    *("class_weight", "scale_pos_weight", "base_score"),
+    *("class_weight", "scale_pos_weight", "base_score", "random_state"),
 )
+_OF_REFITS = {*_OF_LEAVES, *OF_OBJECTIVES, "objective", "n_jobs", "missing", "categorical_features"}
 
 
 def train(
@@ -40,29 +42,20 @@ def refit(model: Any, data: Dataset, **params: Any) -> Model:
 
     Parameters that are left out are the model's own. A leaf that no row reaches keeps its value.
     """
-    model, given = (
-        as_model(model),
-        require_dataset(data).with_settings(check(params, has_eval_set=False)),
-    )
-    for name in given.keys() - {
-        *_OF_LEAVES,
-        "objective",
-        "n_jobs",
-        "missing",
-        "categorical_features",
-    }:
+    model = as_model(model)
+    given = require_dataset(data).with_settings(check(params, has_eval_set=False))
+    for name in given.keys() - _OF_REFITS:
         raise ValueError(f"{name} has no effect on leaves; leave it out")
-    before = {
-        name: value
-        for name, value in model.params.items()
-        if name in _OF_LEAVES and value is not None
-    }
+    before = {name: value for name, value in model.params.items() if value is not None}
     if "learning_rate" not in before | given:
         raise ValueError("an imported model does not record its learning_rate; pass one")
-    given, task = inherit(model, before | given)
+    if "scale_pos_weight" in given:
+        before.pop("class_weight", None)  # which is how the model records its own
+    given, task = inherit(model, {n: before[n] for n in _OF_LEAVES if n in before} | given)
     trainer = Trainer(data, task, given, earlier=model, refits=True)
     while trainer.rounds < model.n_rounds:
         trainer.refit_round(model)
+    trainer.params |= {n: value for n, value in model.params.items() if n not in _OF_REFITS}
     return trainer.snapshot()
 
 
@@ -81,9 +74,12 @@ def fit(
 ) -> Model:
     given = data.with_settings(check(params, has_eval_set=bool(validation_sets)))
     earlier = None if init_model is None else as_model(init_model)
-    given, task = (
-        (given, choose_task(given, data.y)) if earlier is None else inherit(earlier, given)
-    )
+    if earlier is None:
+        task = choose_task(given, data.y)
+    else:
+        if given.get("base_score", start := earlier.params.get("base_score")) != start:
+            raise ValueError(f"base_score is {given['base_score']}, but the model has {start}")
+        given, task = inherit(earlier, given)
     trainer = Trainer(data, task, given, earlier=earlier)
     for other in validation_sets:
         other.require_settings(given)
@@ -101,10 +97,13 @@ def _carry_history(earlier: Model, trainer: Trainer) -> None:
     before = [
         {name: scores[: earlier.n_rounds] for name, scores in h.items()} for h in earlier.history
     ]
-    is_whole = all(len(scores) == earlier.n_rounds > 0 for h in before for scores in h.values())
-    if (
-        is_whole
-        and [{name: s[-1] for name, s in h.items()} for h in before] == trainer.present_scores()
+    if list(map(list, before)) != list(map(list, trainer.history)):
+        return
+    if all(
+        # DART's scores are rounded differently when they are worked out afresh.
+        scores[name] and math.isclose(scores[name][-1], score, rel_tol=1e-9)
+        for scores, present in zip(before, trainer.present_scores(), strict=True)
+        for name, score in present.items()
     ):
         trainer.history = before
 
