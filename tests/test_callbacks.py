@@ -156,3 +156,8 @@ def test_the_bar_is_for_slow_fits_that_someone_sees(place, seconds, verbose, is_
 def test_bad_callbacks_are_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         train(make(), eval_set=CHECK)
+
+
+def test_a_model_that_has_reached_the_target_gets_no_more_rounds():
+    model = train(TargetLoss(0.2))
+    assert train(TargetLoss(0.2), init_model=model).fingerprint == model.fingerprint

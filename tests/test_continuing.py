@@ -48,7 +48,8 @@ def test_early_stopping_and_schedules_resume_from_every_checkpoint(first, tmp_pa
     callbacks = [schedule, Checkpoint(tmp_path / "{rounds}", 1)]
     start = hr.train(TRAIN, n_estimators=first, learning_rate=0.1)
     whole = hr.train(TRAIN, init_model=start, callbacks=callbacks, **params)
-    assert len(paths := list(tmp_path.iterdir())) == whole.n_rounds - first + 4
+    paths = list(tmp_path.iterdir())
+    assert len(paths) == whole.n_rounds - first + 4
     for path in paths:
         resumed = hr.train(TRAIN, init_model=path, callbacks=[schedule], **params)
         assert resumed.to_bytes() == whole.to_bytes()
@@ -271,3 +272,17 @@ def test_a_slice_has_the_history_of_its_own_rounds():
 def test_a_bad_slice_is_named(rounds):
     with pytest.raises((TypeError, ValueError), match="rounds"):
         hr.train(TRAIN, n_estimators=5).slice(rounds)
+
+
+def test_a_slice_of_dart_goes_on_as_the_whole_does():
+    params = {"rate_drop": 0.3, "sample_type": "weighted", "n_estimators": 9}
+    model = hr.train(TRAIN, **params)
+    whole, sliced = (hr.train(TRAIN, init_model=m, **params) for m in (model, model.slice(9)))
+    assert sliced.fingerprint == whole.fingerprint
+
+
+def test_a_leaf_that_no_row_reaches_does_not_repeat_the_intercept():
+    # LightGBM holds the mean in its first tree's leaves, and a refit moves it to the intercept.
+    model = imported("regression", X, Y + 100)
+    again = hr.refit(model, hr.Dataset(X[X[:, 0] > 0], Y[X[:, 0] > 0] + 100), learning_rate=0.3)
+    assert np.abs(again.predict(X) - 100).max() < 5

@@ -159,3 +159,13 @@ def test_params_keep_a_schedule():
     first = hr.Regressor(n_estimators=2, callbacks=[schedule]).fit(PROBLEM.X, PROBLEM.y)
     again = hr.Regressor(**first.params_).fit(PROBLEM.X, PROBLEM.y)
     assert again.model_.fingerprint == first.model_.fingerprint
+
+
+def test_a_ranker_ranks_whatever_it_goes_on_from():
+    case = CASES["drawn pairs"]
+    X, y, qid = case.X, case.y > 0, case.columns["qid"]
+    watched = {"eval_set": [(X, y)], "eval_qid": qid[np.newaxis]}
+    for earlier, objective in [(hr.Regressor(), "ndcg"), (hr.Ranker(objective="map"), "map")]:
+        earlier.set_params(n_estimators=1).fit(X, y, **{"qid": qid} if objective == "map" else {})
+        ranker = hr.Ranker(n_estimators=1).fit(X, y, qid=qid, init_model=earlier, **watched)
+        assert ranker.model_.objective == objective

@@ -159,3 +159,8 @@ def test_more_fits_at_once_than_the_pool_has_threads():
 
     with ThreadPoolExecutor(callers) as threads:
         assert set(threads.map(fingerprint, range(callers))) == {fingerprint(None)}
+
+
+def test_a_validation_set_without_its_offset_is_named():
+    with pytest.raises(ValueError, match="a set in eval_set needs its offset"):
+        hr.train(hr.Dataset(X, Y, offset=Y), eval_set=[(X, Y)])

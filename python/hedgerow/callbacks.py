@@ -127,6 +127,9 @@ class TargetLoss(Callback):
         if isinstance(self.metric, list | tuple):
             raise TypeError(f"metric must be one name, Metric or function, got {self.metric!r}")
 
+    def start(self, progress: "Progress") -> bool:
+        return progress.rounds > 0 and self.after_round(progress)
+
     def after_round(self, progress: "Progress") -> bool:
         score, maximize = progress.training_score(self.metric)
         return score >= self.target if maximize else score <= self.target

@@ -46,8 +46,8 @@ def as_model(source: Any) -> Model:
     model = source._fitted() if hasattr(source, "_fitted") else source
     if not isinstance(model, Model):
         raise TypeError(
-            f"expected a Model, a fitted estimator, a path or bytes, got a {type(source).__name__}; "
-            "another library's model must be saved to a file first"
+            "expected a Model, a fitted estimator, a path or bytes, got a "
+            f"{type(source).__name__}; another library's model must be saved to a file first"
         )
     return model
 

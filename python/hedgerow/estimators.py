@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
 from .callbacks import LearningRate
-from .continuing import as_model
+from .continuing import as_model, own_objective
 from .dataset import Dataset
 from .fitted import Fitted
 from .judging import Judge
@@ -22,6 +22,7 @@ from .task import WITHOUT_PROBABILITIES, Task
 from .training import ChooseTask, fit, read_eval_set
 
 _BINARY = ("logistic", "exponential", "focal", "hinge", "binary:")
+_RANKING = ("ndcg", "map", "pairwise")
 
 
 def _is_multi_label(model: Model) -> bool:
@@ -170,8 +171,10 @@ class Ranker(_Booster):
             self._given(y),
             Dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid),
         )
-        sets = read_eval_set(eval_set, data, eval_qid)
-        self.model_ = fit(data, Task.ranking, given, sets, self._earlier(init_model))
+        sets, earlier = read_eval_set(eval_set, data, eval_qid), self._earlier(init_model)
+        if earlier and self.objective is None and own_objective(earlier) not in _RANKING:
+            given["objective"] = "ndcg"
+        self.model_ = fit(data, Task.ranking, given, sets, earlier)
         return self
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:

@@ -134,6 +134,8 @@ class Trainer:
         if isinstance(other, Dataset):
             if not len(other.y.values):
                 raise ValueError("a set in eval_set has no rows")
+            if schema.requires_offset and not schema.offset_column and other._offset is None:
+                raise ValueError("a set in eval_set needs its offset; pass Dataset(X, y, offset=)")
             rows, held = other.rows(task, schema), self._route(other)
             earlier = other.matrix(schema, "scoring") if self.rounds else None
         else:

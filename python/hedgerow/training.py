@@ -123,11 +123,12 @@ def read_eval_set(
         raise ValueError(
             f"eval_qid must list a qid for each of the {len(eval_set)} sets in eval_set"
         )
+    queries = [data.qid_column] * len(eval_set) if queries is None else queries
     return [
         item
         if isinstance(item, Dataset)
         else Dataset(*item[:2], sample_weight=(*item, None)[2], qid=qid)
-        for item, qid in zip(eval_set, queries or [data.qid_column] * len(eval_set), strict=True)
+        for item, qid in zip(eval_set, queries, strict=True)
     ]
 
 
