@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .rewrites import expit
-from .trace import Formula
+from .trace import Formula, Wrapper
 
 # From an operand and the result, the operation's own two derivatives.
 _UNARY: dict[str, Callable[[Any, Any], tuple[Any, Any]]] = {
@@ -23,7 +22,7 @@ _UNARY: dict[str, Callable[[Any, Any], tuple[Any, Any]]] = {
 }
 
 
-class _Jet(NDArrayOperatorsMixin):
+class _Jet(Wrapper):
     """A value, with its slope and its curvature in the margin."""
 
     def __init__(self, value: Any, slope: Any = 0.0, curve: Any = 0.0) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, trace
-from .objectives.custom import Function
+from .objectives.custom import FromLoss, Function
 from .rows import Rows
 from .task import Task
 
@@ -30,10 +30,24 @@ def intercepts(
         return to_margins(scores)
     fitted = objective.fit_intercepts(rows.labels, rows.weights, rows.offsets)
     start = fitted or to_margins(targets.means())
+    if isinstance(objective, FromLoss):
+        start = _or_zero(trace.record(lambda y, m: [objective.loss(y, m)]), targets, start, n_jobs)
     has_no_formula = rows.offsets is not None and not fitted and not isinstance(objective, Function)
     if objective.solves_intercept or has_no_formula:
         return _solve(trace.record(objective.derivatives).program(), targets, start, n_jobs)
     return start
+
+
+def _or_zero(
+    loss: trace.Formula, targets: _core.Targets, means: list[float], n_jobs: int | None
+) -> list[float]:
+    """The labels' means where their loss is below that of zero. Margins may be on either scale."""
+    at_means, at_zero = (
+        np.array(targets.mean_results(loss.program(), start, n_jobs))
+        for start in (means, [0.0] * len(means))
+    )
+    is_better = np.isfinite(at_means) & ((at_means < at_zero) | ~np.isfinite(at_zero))
+    return list(map(float, np.where(is_better, means, 0.0)))
 
 
 def _solve(

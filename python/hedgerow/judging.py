@@ -15,6 +15,13 @@ from .rows import Rows
 from .task import Task
 
 
+def _read_only(values: Any) -> Any:
+    if values is not None:
+        values = values.view()
+        values.flags.writeable = False
+    return values
+
+
 class Judge:
     def __init__(self, task: Task, wanted: Sequence[Any]) -> None:
         self._task = task
@@ -55,10 +62,14 @@ class Judge:
         """A function from the core's values, and a way to get the predictions, to the scores."""
         for metric in self.metrics:
             self._check_labels(metric, rows)
-        labels = rows.labels.view()
-        labels.flags.writeable = False
+        # The core takes times as logs or with signs, which is no concern of a caller's function.
+        is_times = self._task.objective.labels == "times"
+        labels, weights, queries = map(
+            _read_only,
+            (rows.y.values.astype(float) if is_times else rows.labels, rows.weights, rows.queries),
+        )
         constants = [
-            np.mean(np.average(m.constant(labels).reshape(labels.shape), 0, rows.weights))
+            np.mean(np.average(m.constant(labels).reshape(labels.shape), 0, weights))
             if m.constant
             else 0.0
             for m in self.metrics
@@ -68,7 +79,7 @@ class Judge:
         def scores(values: list[float], predict: Callable[[], NDArray[Any]]) -> list[float]:
             means, measures = iter(values[:count]), iter(values[count:])
             return [
-                metric.function(labels, predict(), rows.weights)
+                metric.function(labels, predict(), weights, queries)
                 if metric.function
                 else metric.finish(next(means if metric.loss else measures) + constant)
                 for metric, constant in zip(self.metrics, constants, strict=True)
@@ -87,8 +98,9 @@ class Judge:
             require_relevance(
                 y, labels, is_exponential=settings["kind"] == "ndcg" and settings["is_exponential"]
             )
-        elif metric.judges == "a score" and self._task.meaning != "one_hot":
-            if metric.measure != "auc" or rows.queries is None:
-                y.require((labels >= 0) & (labels <= 1), f"{metric.name} needs 0 ≤ y ≤ 1")
-        elif metric.constant:
-            y.require(labels >= 0, f"{metric.name} needs y ≥ 0")
+        elif metric.needs and self._task.meaning != "one_hot":
+            counts_pairs = metric.measure == "auc" and rows.queries is not None
+            if not counts_pairs:
+                y.require(
+                    metrics.DOMAINS[metric.needs](labels), f"{metric.name} needs {metric.needs}"
+                )

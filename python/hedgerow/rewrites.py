@@ -13,6 +13,11 @@ def expit(a: Any) -> Any:
     return a.expit() if hasattr(a, "expit") else 1 / (1 + np.exp(-a))
 
 
+def _clip(a: Any, least: Any, most: Any) -> Any:
+    a = a if least is None else np.maximum(a, least)
+    return a if most is None else np.minimum(a, most)
+
+
 #: Recorded as other operations.
 SYNONYMS: dict[str, Callable[..., Any]] = {
     "positive": lambda a: a,
@@ -24,7 +29,7 @@ SYNONYMS: dict[str, Callable[..., Any]] = {
     "exp2": lambda a: np.exp(a * math.log(2)),
     "log2": lambda a: np.log(a) / math.log(2),
     "log10": lambda a: np.log(a) / math.log(10),
-    "cosh": lambda a: (np.exp(a) + np.exp(-a)) / 2,
+    "cosh": lambda a: np.exp(np.logaddexp(a, -a) - math.log(2)),
     "sinh": lambda a: (np.expm1(a) - np.expm1(-a)) / 2,
     "sign": lambda a: np.subtract(a > 0, a < 0),
     "greater": lambda a, b: np.less(b, a),
@@ -34,9 +39,7 @@ SYNONYMS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("logical_not", "invert"), lambda a: np.equal(a, 0)),
     **dict.fromkeys(("logical_and", "bitwise_and"), lambda a, b: np.where(a, b != 0, 0)),
     **dict.fromkeys(("logical_or", "bitwise_or"), lambda a, b: np.where(a, 1, b != 0)),
-    "clip": lambda a, least, most: np.minimum(
-        a if least is None else np.maximum(a, least), np.inf if most is None else most
-    ),
+    "clip": _clip,
     "ones_like": lambda _: 1.0,
     "zeros_like": lambda _: 0.0,
 }
@@ -108,7 +111,7 @@ def simplify(
 def stabilize(
     name: str, operands: Sequence[Any], parts: Callable[[Any], tuple[str, list[Any]]]
 ) -> Any:
-    """The same for the usual spellings of the logistic loss, which overflow at large margins."""
+    """The same for the usual spellings of logistic and log-cosh losses, which can overflow."""
 
     def inside(value: Any, operation: str, beside: float | None = None) -> Any:
         found, args = parts(value)
@@ -120,6 +123,8 @@ def stabilize(
         return expit(-power)
     if name == "subtract" and _is(a, 1) and (margin := inside(b, "expit")) is not None:
         return expit(-margin)
+    if name == "log" and (power := inside(a, "exp")) is not None:
+        return power
     if name == "log" and (margin := inside(a, "expit")) is not None:
         return -np.logaddexp(0, -margin)
     addend = a if name == "log1p" else inside(a, "add", 1) if name == "log" else None

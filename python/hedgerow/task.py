@@ -33,7 +33,7 @@ def resolve(given: Mapping[str, Any], default: str) -> Objective:
             n: v if v is None else DECLARED[n]["check"](n, v) for n, v in objective.params.items()
         }
         objective = type(objective)(**checked)
-    for name in OF_OBJECTIVES.intersection(given):
+    for name in OF_OBJECTIVES.union(objective.params).intersection(given):
         if objective.params.get(name) != given[name]:
             raise ValueError(f"{name} has no effect with the objective {objective!r}; leave it out")
     return objective  # type: ignore[no-any-return]
@@ -154,7 +154,9 @@ class Task:
         is_probability = objective.name == "probability_loss" or (
             objective.labels == "probabilities" and objective.name != "logistic_raw"
         )
-        offered = ["anything", "a number", "a score"] + ["a ranking"] * (self.outputs == 1)
+        offered = ["anything", "a number", "a score"] + ["a ranking", "one score"] * (
+            self.outputs == 1
+        )
         return offered + ["a probability"] * is_probability
 
     def class_weights(

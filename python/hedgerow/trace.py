@@ -105,7 +105,8 @@ class Formula:
                 values.append({"label": y, "margin": margin}.get(name, data))
             else:
                 operation = rewrites.expit if name == "expit" else getattr(np, name)
-                values.append(operation(*(values[i] for i in data)))
+                value = operation(*(values[i] for i in data))
+                values.append(value * 1.0 if name in ("less", "equal") else value)
         return [values[result] for result in self.results]
 
     def uses(self, *names: str) -> bool:
@@ -122,12 +123,18 @@ class Formula:
         return _core.Program(json.dumps(self.for_core()))
 
 
+class Wrapper(NDArrayOperatorsMixin):
+    """A value that may hold traced ones, and so handles the operations that it shares with them."""
+
+
 class Traced(NDArrayOperatorsMixin):
     def __init__(self, recording: Recording, position: int) -> None:
         self.recording = recording
         self.position = position
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if any(isinstance(arg, Wrapper) for arg in args):
+            return NotImplemented
         name = ufunc.__name__
         if method != "__call__" or options:
             refuse(f"this use of np.{name}")
@@ -139,6 +146,8 @@ class Traced(NDArrayOperatorsMixin):
     def __array_function__(
         self, function: Any, types: object, args: Sequence[object], options: Mapping[str, object]
     ) -> Any:
+        if any(isinstance(arg, Wrapper) for arg in args):
+            return NotImplemented
         name = function.__name__
         if name in rewrites.SYNONYMS and not options:
             return rewrites.SYNONYMS[name](*args)
@@ -149,6 +158,9 @@ class Traced(NDArrayOperatorsMixin):
 
     def expit(self) -> Any:
         return self.recording.apply("expit", [self])
+
+    def astype(self, dtype: Any) -> "Traced":
+        return self if np.dtype(dtype) == float else refuse(f".astype({np.dtype(dtype)})")
 
     # An operator such as `+=` makes a new value, as it does for numbers.
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = lambda *_: NotImplemented

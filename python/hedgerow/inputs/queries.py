@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import Coded, Numbers, Times
+from .columns import Coded, Numbers, Times, Unusable
 from .encoding import naming
 from .labels import Vector
 from .sparse import Scattered
@@ -21,7 +21,7 @@ def read_queries(
     ).keep(kept)
     vector.require_present()
     values = vector.values
-    codes = values if values.dtype.kind in "biufMm" else Coded.of(values.tolist()).codes
+    codes = values if values.dtype.kind in "biufMm" else _codes(values)
     _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
     if weights is not None:
         is_even = weights == weights[firsts][places]
@@ -29,6 +29,13 @@ def read_queries(
             is_even, "the rows of a query must share one weight"
         )
     return np.argsort(np.argsort(firsts)).astype(np.uint32)[places]
+
+
+def _codes(values: NDArray[Any]) -> NDArray[Any]:
+    try:
+        return Coded.of(values.tolist()).codes
+    except Unusable as kind:
+        raise TypeError(f"qid cannot hold a {kind}; use text or numbers") from None
 
 
 def _named(name: str, table: Table) -> NDArray[Any]:

@@ -50,9 +50,6 @@ class FromLoss(Objective):
     def link(self, margin: Values) -> Values:
         return self._link(None, margin)[0]
 
-    def intercept(self, mean: Values) -> Values:
-        return 0.0 if self._is_linked else np.where(np.abs(mean) > 30, mean, 0.0)
-
     def derivatives(self, y: Values, margin: Values) -> tuple[Values, Values]:
         """Where the curvature is not positive, it is the one whose Newton step is `reach`."""
         gradient, curve = derive.derivatives(self._loss, y, margin)
@@ -85,4 +82,7 @@ def from_loss(
             trace.refuse(f"a {what} that looks across outputs")
         if not formula.uses("margin"):
             raise ValueError(f"the {what} does not depend on the margin")
+    slope = trace.record(lambda y, margin: derive.derivatives(traced[0], y, margin)[:1])
+    if not slope.uses("label", "margin"):
+        raise ValueError("the loss has the same slope everywhere, so it has no minimum to follow")
     return FromLoss(*traced)

@@ -26,6 +26,10 @@ class Pairwise(Listwise):
     labels = "relevance"
     _metric = "ndcg"
 
+    def __post_init__(self) -> None:
+        if self.lambdarank_bias_norm != 1 and not self.lambdarank_unbiased:
+            raise ValueError("lambdarank_bias_norm has no effect without lambdarank_unbiased=True")
+
     @property
     def default_metric(self) -> str:  # type: ignore[override]
         is_sampled = self.lambdarank_pair_method == "mean"

@@ -36,6 +36,11 @@ class Cox(Listwise):
         return np.log(mean)
 
     def read(self, y: "Vector") -> Values:
+        if not ((times := self._signed_times(y)) > 0).any():
+            raise ValueError("cox needs an event, but every time in y is censored")
+        return times
+
+    def _signed_times(self, y: "Vector") -> Values:
         numbers = y.numbers()
         if y.width == 1:
             y.require(
@@ -127,8 +132,9 @@ class AFT(Objective):
 
     def loss(self, y: Values, margin: Values) -> Values:
         lower, _, chance, is_exact = self._bounds(y, margin)
-        density = lower.pdf / (self.aft_loss_distribution_scale * np.exp(column(y, 0)))
-        return -np.log(np.maximum(np.where(is_exact, density, chance), _LEAST_LIKELIHOOD))
+        # The floor comes before the unit of time, which would otherwise decide where it bites.
+        unit = np.where(is_exact, column(y, 0) + math.log(self.aft_loss_distribution_scale), 0)
+        return unit - np.log(np.maximum(np.where(is_exact, lower.pdf, chance), _LEAST_LIKELIHOOD))
 
     def derivatives(self, y: Values, margin: Values) -> tuple[Values, Values]:
         """As in XGBoost, both are at most 15 in size."""
@@ -164,7 +170,9 @@ class AFT(Objective):
         if y.width > 1:
             _require_two_columns(y, "lower and upper bounds")
         is_open = y.values == np.inf
-        numbers = replace(y, values=np.where(is_open, 1, y.values)).numbers()
+        numbers = (
+            replace(y, values=np.where(is_open, 1, y.values)) if is_open.any() else y
+        ).numbers()
         lower, upper = np.broadcast_to(
             np.where(is_open, np.inf, numbers).reshape(len(numbers), -1).T, (2, len(numbers))
         )
