@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from helpers import fit, margins, run_python
 from scipy.special import expit
 
 import hedgerow as hr
-from hedgerow import trace
+from hedgerow import _core, derive, trace
 from hedgerow.objectives import from_loss
 
 RANDOM = np.random.default_rng(0)
@@ -19,13 +20,11 @@ IS_HIGH = (Y > 0) * 1.0
 COUNTS = RANDOM.poisson(np.exp(Y / 2)) * 1.0
 
 
-def in_core(objective, y, margin):
-    """The gradients and the Hessians that the core finds, for rows that share a label."""
-    # A label made from the margin is traced, as in training.
-    parts = [
-        trace.of_margin(lambda m, i=i: objective.derivatives(y + (m != m), m)[i]) for i in (0, 1)
-    ]
-    return np.array([[part.apply([float(m)])[0] for m in margin] for part in parts])
+def in_core(formula, y, margin):
+    """The results that the core finds for one label, at each margin."""
+    row = _core.Targets(np.array([[y]]), '"shared"', None, None, 1, None)
+    program = trace.record(formula).program()
+    return np.transpose([row.mean_results(program, [m], None) for m in margin])
 
 
 def sigmoid(m):
@@ -69,12 +68,12 @@ OPERATIONS = {
 def test_derivatives_match_finite_differences(name):
     loss, y, m, step = OPERATIONS[name], 1.7, np.linspace(-2.63, 2.71, 14), 1e-4
     below, at, above = (loss(y, m + k * step) for k in (-1, 0, 1))
-    objective, curve = from_loss(loss), (above - 2 * at + below) / step**2
-    np.testing.assert_allclose(objective.loss(np.full(14, y), m), at, rtol=1e-12, atol=1e-14)
-    for g, h in in_core(objective, y, m), objective.derivatives(np.full(14, y), m):
+    np.testing.assert_allclose(from_loss(loss).loss(np.full(14, y), m), at, rtol=1e-12, atol=1e-14)
+    traced = trace.record(lambda y, m: [loss(y, m)], is_for_core=False)
+    derivatives = partial(derive.derivatives, traced)
+    for g, h in in_core(derivatives, y, m), derivatives(np.full(14, y), m):
         np.testing.assert_allclose(g, (above - below) / (2 * step), atol=1e-6)
-        np.testing.assert_allclose(h[curve > 1e-4], curve[curve > 1e-4], atol=1e-5)
-        assert (h >= 0).all()
+        np.testing.assert_allclose(h, (above - 2 * at + below) / step**2, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -122,17 +121,47 @@ def test_a_loss_without_curvature_learns_its_quantile_on_any_scale(size):
     assert pinball.loss(Y, model.predict(X) / size).mean() < 0.1
 
 
-def test_where_curvature_is_negative_the_newton_step_is_the_documented_one():
+def cauchy(y, m):
+    return np.log1p((y - m) ** 2)
+
+
+def huber(y, m):
+    return np.where(np.abs(y - m) < 1, (y - m) ** 2 / 2, np.abs(y - m) - 0.5)
+
+
+@pytest.mark.parametrize("loss", [cauchy, huber])
+@pytest.mark.parametrize("link", [None, np.exp])
+def test_without_positive_curvature_the_newton_step_is_the_reach(loss, link):
     m = np.array([-30.0, -3, 4, 50])
-    g, h = in_core(from_loss(lambda y, m: np.log1p((y - m) ** 2)), 1.0, m)
-    np.testing.assert_allclose(-g / h, 1 - m)
-    g, h = in_core(from_loss(lambda y, m: np.log1p((y - m) ** 2), np.exp), 1.0, m)
-    np.testing.assert_allclose(-g / h, np.sign(1 - m))
+    g, h = in_core(from_loss(loss, link).derivatives, 1.0, m)
+    # For one row, the typical residual is its own.
+    np.testing.assert_allclose(-g / h, np.sign(1 - m) if link else 2 * (1 - m))
+
+
+@pytest.mark.parametrize(
+    ("loss", "link", "y"),
+    [
+        (lambda y, m: (y - np.exp(m)) ** 2, np.exp, 1e4 * np.exp(Y)),
+        (lambda y, m: np.sqrt((y - m) ** 2), None, COUNTS + 0.1),
+        (lambda y, m: (y - sigmoid(m)) ** 2, sigmoid, IS_HIGH),
+    ],
+)
+def test_a_loss_whose_curvature_passes_through_zero_falls(loss, link, y):
+    model = fit(X, y, objective=from_loss(loss, link), n_estimators=30, eval_set=[(X, y)])
+    losses = model.history[0]["loss"]
+    assert losses[-1] < 0.7 * losses[0] < loss(y, 0).mean()
+
+
+def test_a_loss_whose_best_intercept_is_infinite_learns_from_a_base_score():
+    model = fit(
+        X, IS_HIGH, objective=from_loss(lambda y, m: sigmoid((1 - 2 * y) * m)), base_score=0
+    )
+    assert np.mean((model.predict(X) > 0) == IS_HIGH) > 0.9
 
 
 def test_a_loss_that_is_not_convex_ignores_outliers():
     y = np.where(np.arange(400) % 10, Y, 1e4)
-    model = fit(X, y, objective=from_loss(lambda y, m: np.log1p((y - m) ** 2)), max_depth=3)
+    model = fit(X, y, objective=from_loss(cauchy), max_depth=3)
     assert np.median(np.abs(model.predict(X) - X[:, 0])) < 0.2
 
 
@@ -148,9 +177,11 @@ def test_a_loss_that_is_not_convex_ignores_outliers():
 )
 @pytest.mark.parametrize("y", [0.0, 1.0])
 def test_usual_spellings_survive_extreme_margins(loss, y):
-    g, h = in_core(from_loss(loss, sigmoid), y, [-1e4, 1e4])
+    g, h = in_core(from_loss(loss, sigmoid).derivatives, y, [-1e4, 1e4])
     np.testing.assert_allclose(g, [-y, 1 - y], atol=1e-12)
     assert ((h >= 0) & (h <= 1)).all()
+    # It counts as convex, so the Hessian is the curvature.
+    assert in_core(from_loss(loss, sigmoid).derivatives, y, [-5.0, 5.0])[1].max() < 0.01
 
 
 def test_the_loss_is_the_default_metric():

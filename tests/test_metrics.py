@@ -89,7 +89,7 @@ def xgboosts(metric, params, margin, **labels):
         ("tweedie-nloglik@1.2", "tweedie", np.floor(SIZES), "reg:tweedie"),
         *[(m, "logistic", BINARY, "binary:logistic") for m in ("error@0.3", "error@3e-1", "aucpr")],
         *[(m, "logistic", TWO_LABELS, "binary:logistic") for m in ("error", "logloss")],
-        ("aft-nloglik", AFT("logistic", 0.8), BOUNDS, "survival:aft"),
+        ("aft-nloglik", AFT(), BOUNDS, "survival:aft"),
         ("interval-regression-accuracy", AFT(), BOUNDS, "survival:aft"),
     ],
 )

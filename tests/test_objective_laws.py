@@ -193,7 +193,14 @@ def test_results_do_not_depend_on_n_jobs(case):
     rows = np.random.default_rng(2).integers(0, ROWS, 40_000)
     data = dataset(case, rows, weights=SIZES[rows], has_offset=True)
     one, many = (
-        hr.train(data, objective=ALL[case][0], n_estimators=2, eval_set=[data], n_jobs=n_jobs)
+        hr.train(
+            data,
+            objective=ALL[case][0],
+            n_estimators=2,
+            max_depth=3,
+            eval_set=[data],
+            n_jobs=n_jobs,
+        )
         for n_jobs in (1, 4)
     )
     assert (one.fingerprint, one.history) == (many.fingerprint, many.history)

@@ -62,7 +62,7 @@ def metric_of(name, y):
 def test_a_pair_weighs_as_much_as_swapping_it_changes_the_metric(name):
     y, g, h = CLICKS if name == "map" else GRADES, np.zeros(ROWS), np.zeros(ROWS)
     for query in range(QID.max() + 1):
-        rows = 12 * query + np.argsort(-OFFSETS[QID == query])
+        rows = 12 * query + np.argsort(-OFFSETS[query == QID])
         for i, j in np.argwhere(y[rows, None] > y[rows]):
             swapped = y[rows]
             swapped[[i, j]] = swapped[[j, i]]

@@ -91,7 +91,7 @@ def from_function(
         score = function(y, predictions, **extras)
         if isinstance(score, tuple | str | None) or np.ndim(score):
             raise TypeError(f"the metric {name} must return one number, not {type(score).__name__}")
-        return float(score)  # type: ignore[arg-type]
+        return float(score)
 
     maximize = str(name).endswith("_score") if maximize is None else maximize
     return Metric(None, name=str(name), maximize=maximize, function=call)

@@ -11,6 +11,9 @@ from .regression import typical_size
 
 _CORNERS = ("absolute", "minimum", "maximum", "where")
 _ACROSS_ROWS_OR_OUTPUTS = ("max", "sum", "argmax", "sort", "cumsum")
+# The labels and the margins at which a loss is tried for negative curvature.
+_SOME_LABELS = np.array([[0.0], [0.3], [1.0]])
+_SOME_MARGINS = np.outer([-1.1, 1.1], 1.5 ** np.arange(-20, 35)).ravel()
 
 
 class Function(Objective):
@@ -38,6 +41,8 @@ class FromLoss(Objective):
         self._loss, self._link = loss, link
         with np.errstate(all="ignore"):
             ends = np.broadcast_to(self.link(np.array([-1e3, -3, 0, 3, 1e3])), 5)
+            curves = derive.derivatives(loss, _SOME_LABELS, _SOME_MARGINS)[1]
+        self._is_convex = not np.any(curves < 0)
         self._is_linked = link.steps != (("margin", None),)
         is_probability = (
             ends[0] >= 0 and ends[-1] <= 1 and ends[1] < ends[3] and (np.diff(ends) >= 0).all()
@@ -51,17 +56,22 @@ class FromLoss(Objective):
         return self._link(None, margin)[0]
 
     def derivatives(self, y: Values, margin: Values) -> tuple[Values, Values]:
-        """Where the curvature is not positive, it is the one whose Newton step is `reach`."""
+        """Where the curvature is not positive, it is the one whose Newton step is `reach`.
+
+        A loss that is not convex has points of nearly no curvature, so no step may be longer.
+        """
         gradient, curve = derive.derivatives(self._loss, y, margin)
         if self._is_linked:
             size = reach = 1.0
         else:
-            size = typical_size(margin - y) if self._loss.uses(*_CORNERS) else 1e-100
+            is_curved = self._is_convex and not self._loss.uses(*_CORNERS)
+            size = 1e-100 if is_curved else typical_size(margin - y)
             reach = np.abs(margin - y) + size
         if isinstance(curve, float) and curve == 0:
             # This keeps the Hessians near 1 at any scale, as `reg_lambda` expects.
             return gradient * size, np.abs(gradient) * size / reach
-        return gradient, np.where(curve > 0, curve, np.abs(gradient) / reach)
+        least = np.abs(gradient) / reach
+        return gradient, np.where(curve > (0 if self._is_convex else least), curve, least)
 
 
 def from_loss(
