@@ -97,7 +97,11 @@ def _like_xgboost(module, task, split, threads, make_matrix):
         params["interaction_constraints"] = str(params["interaction_constraints"])
 
     def matrix(X, y, extras, reference):
-        bounds = {"label_lower_bound": y[:, 0], "label_upper_bound": y[:, 1]} if task.objective == "aft" else {}
+        bounds = (
+            {"label_lower_bound": y[:, 0], "label_upper_bound": y[:, 1]}
+            if task.objective == "aft"
+            else {}
+        )
         given = {"base_margin": extras.get("offset"), "qid": extras.get("qid")}
         return make_matrix(X, reference, **given, **bounds or {"label": y})
 
@@ -184,7 +188,9 @@ def lightgbm(lgb, task, split, threads):
         if y.ndim > 1:
             raise NotImplementedError("several outputs")
         sizes = np.unique(extras["qid"], return_counts=True)[1] if "qid" in extras else None
-        return lgb.Dataset(X, y, reference, group=sizes, init_score=extras.get("offset"), params=params)
+        return lgb.Dataset(
+            X, y, reference, group=sizes, init_score=extras.get("offset"), params=params
+        )
 
     data = dataset(split.X, split.y, split.extras)
     watched = [dataset(split.X_test, split.y_test, split.test_extras, data)] if task.metric else []
@@ -227,7 +233,11 @@ def bonsai(bonsai, task, split, threads):
 
 
 def onedal(d4p, task, split, threads):
-    if task.objective not in ("squared_error", "logistic", "softmax") or task.metric or split.y.ndim > 1:
+    if (
+        task.objective not in ("squared_error", "logistic", "softmax")
+        or task.metric
+        or split.y.ndim > 1
+    ):
         raise NotImplementedError("other objectives, validation and several outputs")
     d4p.daalinit(threads)
     params = {

@@ -43,8 +43,12 @@ def ndcg_shortfall(split, scores, _):
     """One less NDCG@10, which is 1 for a query with nothing relevant."""
     starts = np.flatnonzero(np.diff(split.test_extras["qid"])) + 1
     discounts, values = 1 / np.log2(np.arange(2, 12)), []
-    for gains, own in zip(np.split(2**split.y_test - 1, starts), np.split(scores, starts), strict=True):
-        found, best = (gains[np.argsort(-k, kind="stable")][:10] @ discounts[: len(k)] for k in (own, gains))
+    for gains, own in zip(
+        np.split(2**split.y_test - 1, starts), np.split(scores, starts), strict=True
+    ):
+        found, best = (
+            gains[np.argsort(-k, kind="stable")][:10] @ discounts[: len(k)] for k in (own, gains)
+        )
         values.append(found / best if best else 1)
     return 1 - np.mean(values)
 

@@ -138,7 +138,9 @@ def main():
     versions = installed_versions()
     print(", ".join(f"{library} {version}" for library, version in versions.items()))
     print(f"instruction set: {module_of('hedgerow').instruction_set()}")
-    print(f"\n| Task | {' | '.join([*FITS, *COLUMNS])} |\n|---|{'--:|' * (len(FITS) + len(COLUMNS))}")
+    print(
+        f"\n| Task | {' | '.join([*FITS, *COLUMNS])} |\n|---|{'--:|' * (len(FITS) + len(COLUMNS))}"
+    )
     tasks, allowed = SUITES[args.suite](args.data), versions if args.rivals is None else args.rivals
     for name in args.tasks or tasks:
         libraries = ["hedgerow", *(rival for rival in tasks[name].rivals if rival in allowed)]

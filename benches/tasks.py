@@ -107,7 +107,9 @@ def read_table(folder, name, seed):
     entry, frame = catalog(folder)[name], pd.read_parquet(folder / f"{name}.parquet")
     frame = frame.sample(frac=1, random_state=seed).reset_index(drop=True)
     X = frame.drop(columns=entry["special_columns"])
-    return X.astype(dict.fromkeys(entry["categorical_columns"], "category")), frame[entry["special_columns"]]
+    return X.astype(dict.fromkeys(entry["categorical_columns"], "category")), frame[
+        entry["special_columns"]
+    ]
 
 
 def table(folder, name, is_numeric, seed):

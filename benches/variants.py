@@ -7,7 +7,11 @@ import numpy as np
 from tasks import Split, Task, features_and_signal, read_table, synthetic, table_task
 
 ROWS, TEST_ROWS, QUERY_ROWS = 200_000, 50_000, 100
-EXACT = {"options": {"tree_method": "exact"}, "max_bin": None, "rivals": ("xgboost", "hessboost", "onedal")}
+EXACT = {
+    "options": {"tree_method": "exact"},
+    "max_bin": None,
+    "rivals": ("xgboost", "hessboost", "onedal"),
+}
 METRICS = {
     "squared_error": "rmse",
     "squared_log_error": "rmsle",
@@ -87,7 +91,9 @@ def tree_tasks(folder):
         return replace(task, options=options, rivals=("xgboost",))
 
     def best_first(leaves):
-        return replace(plain, max_depth=0, options={"grow_policy": "lossguide", "max_leaves": leaves})
+        return replace(
+            plain, max_depth=0, options={"grow_policy": "lossguide", "max_leaves": leaves}
+        )
 
     tasks = {
         "exact_100k": Task(partial(synthetic, 100_000, 28), rounds=30, **EXACT),
@@ -100,7 +106,9 @@ def tree_tasks(folder):
         "monotone": option(monotone_constraints=[1, 0, 0, -1] * 7),
         "interaction": option(interaction_constraints=[list(range(i, i + 14)) for i in (0, 7, 14)]),
         "gradient_based": option(subsample=0.3, sampling_method="gradient_based"),
-        "forest": option(replace(plain, rounds=10), num_parallel_tree=10, subsample=0.8, colsample_bynode=0.5),
+        "forest": option(
+            replace(plain, rounds=10), num_parallel_tree=10, subsample=0.8, colsample_bynode=0.5
+        ),
         "dart": option(rate_drop=0.1),
         "tree_per_output": option(outputs),
         "vector_leaves": option(outputs, multi_strategy="multi_output_tree"),
@@ -109,7 +117,9 @@ def tree_tasks(folder):
         numeric = partial(table_task, folder, is_numeric=True)
         tasks["exact_higgs"] = replace(numeric("higgs_7k", seeds=4), **EXACT)
         tasks["exact_california"] = replace(numeric("california_housing", seeds=4), **EXACT)
-        tasks["cart"] = replace(numeric("covertype"), max_depth=0, is_one_tree=True, rivals=("sklearn",))
+        tasks["cart"] = replace(
+            numeric("covertype"), max_depth=0, is_one_tree=True, rivals=("sklearn",)
+        )
     return tasks
 
 
@@ -130,5 +140,7 @@ def objective_tasks(folder):
     }
     for key, (name, objective, seeds, options) in real.items() if folder else ():
         draw = partial(special_table, folder, name, objective)
-        tasks[key] = Task(draw, objective, seeds=seeds, options=options, has_categories=name != "mq2008")
+        tasks[key] = Task(
+            draw, objective, seeds=seeds, options=options, has_categories=name != "mq2008"
+        )
     return tasks

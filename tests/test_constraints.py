@@ -100,7 +100,7 @@ def test_constraints_hold_on_sparse_input(method):
 def test_constraints_survive_more_rounds_and_new_leaves():
     model = fit(PROBLEM.X, PROBLEM.y, monotone_constraints=[1, 0, 0], n_estimators=5)
     opposed = hr.Dataset(PROBLEM.X[:150], -PROBLEM.y[:150])
-    longer = hr.train(opposed, init_model=model, n_estimators=5, monotone_constraints=[1, 0, 0])
+    longer = hr.train(opposed, init_model=model, n_estimators=5)
     for changed in (longer, hr.refit(model, opposed)):
         assert worst_step(changed, PROBLEM.X, 0, 1) <= 0
 

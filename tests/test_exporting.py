@@ -51,7 +51,9 @@ def assert_all_agree(model, folder, X, expected=None):
         if {column.kind for column in model.schema.columns} != {"number"}:
             model.export(folder / name, format="treelite")
         compiled = treelite.frontend.load_xgboost_model(folder / name)
-        assert_close(treelite.gtil.predict(compiled, X, nthread=1).reshape(expected.shape), expected)
+        assert_close(
+            treelite.gtil.predict(compiled, X, nthread=1).reshape(expected.shape), expected
+        )
 
 
 def on_thresholds(model, X):
@@ -87,7 +89,12 @@ def test_each_objective_keeps_its_link(folder, name):
 
 @pytest.mark.parametrize(
     "objective",
-    ["exponential", hr.objectives.from_loss(lambda y, m: (y - m) ** 2, lambda m: np.where(m > 0.5, np.sqrt(m), -m))],
+    [
+        "exponential",
+        hr.objectives.from_loss(
+            lambda y, m: (y - m) ** 2, lambda m: np.where(m > 0.5, np.sqrt(m), -m)
+        ),
+    ],
 )
 def test_other_links_are_only_for_onnx(folder, objective):
     problem = make_problem("logistic", 200, [None, 5])
@@ -148,20 +155,35 @@ def test_an_intercept_that_base_score_cannot_hold(folder):
 @given(problems(), st.sampled_from([{}, {"num_parallel_tree": 2}]))
 def test_xgboost_models_come_back(folder, problem, params):
     kind = xgb.XGBRegressor if problem.objective == "squared_error" else xgb.XGBClassifier
-    X = pd.DataFrame(problem.X).add_prefix("x").assign(c=pd.Categorical(np.arange(len(problem.y)) % 5 * 2))
-    original = kind(n_estimators=3, enable_categorical=True, **params).fit(X, problem.y).get_booster()
-    again, data = in_xgboost(hr.load(bytes(original.save_raw())), folder), xgb.DMatrix(X, enable_categorical=True)
+    X = (
+        pd.DataFrame(problem.X)
+        .add_prefix("x")
+        .assign(c=pd.Categorical(np.arange(len(problem.y)) % 5 * 2))
+    )
+    original = (
+        kind(n_estimators=3, enable_categorical=True, **params).fit(X, problem.y).get_booster()
+    )
+    again, data = (
+        in_xgboost(hr.load(bytes(original.save_raw())), folder),
+        xgb.DMatrix(X, enable_categorical=True),
+    )
     assert_close(again.predict(data), original.predict(data))
-    assert_close(again.predict(data, pred_contribs=True), original.predict(data, pred_contribs=True))
+    assert_close(
+        again.predict(data, pred_contribs=True), original.predict(data, pred_contribs=True)
+    )
     assert again.num_boosted_rounds() == 3
 
 
-@pytest.mark.parametrize("params", [{}, {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.7}])
+@pytest.mark.parametrize(
+    "params", [{}, {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.7}]
+)
 def test_lightgbm_models(folder, params):
     problem = make_problem("logistic", 400, [None, 5], 0.2)
     X = np.column_stack([problem.X, (problem.y * 3 + np.arange(400)) % 7]).astype(np.float32)
     data = lgb.Dataset(X, problem.y, categorical_feature=[2])
-    original = lgb.train(params | {"objective": "binary", "verbose": -1, "min_data_per_group": 5}, data, 4)
+    original = lgb.train(
+        params | {"objective": "binary", "verbose": -1, "min_data_per_group": 5}, data, 4
+    )
     assert_all_agree(hr.load(original.model_to_string().encode()), folder, X, original.predict(X))
 
 

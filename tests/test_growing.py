@@ -141,6 +141,7 @@ class Search:
         sides = rows & goes_left, rows & ~goes_left
         (low, left), (high, right) = (self.weigh(side, bounds) for side in sides)
         is_allowed = ((high - low) * self.directions[feature] >= -slack).all(axis=-1)
+        is_allowed |= (sides[0] == rows & np.isnan(self.X[:, feature])).all(axis=-1)
         for side in sides:
             is_allowed &= side.sum(axis=-1) >= self.least_rows
             is_allowed &= side @ self.h.mean(axis=1) >= self.booster.min_child_weight
@@ -177,12 +178,11 @@ class Search:
             goes_left, direction = rule.goes_left(self.X), self.directions[rule.feature]
             assert self.gain(rows, goes_left, rule.feature, bounds, 1e-12) >= best - 1e-9
             sides = rows & goes_left, rows & ~goes_left
-            middle = sum(self.weigh(side, bounds)[0] for side in sides) / 2
-            halves = [(bounds[0], middle), (middle, bounds[1])]
-            for side, half in zip(
-                sides, halves[::direction] if direction else [bounds] * 2, strict=True
-            ):
-                nodes.append((side, depth + 1, path | {rule.feature}, half))
+            low, high = (self.weigh(side, bounds)[0] for side in sides)
+            rises = low <= high if rule.threshold == -np.inf else direction > 0
+            for side, is_lower in zip(sides, (rises, np.logical_not(rises)), strict=True):
+                half = np.where(is_lower, bounds[0], (low + high) / 2), np.where(is_lower, (low + high) / 2, bounds[1])
+                nodes.append((side, depth + 1, path | {rule.feature}, half if direction else bounds))
         return added
 
 
@@ -194,9 +194,6 @@ def test_best_first_and_constrained_trees_equal_xgboost(problem, method, data):
     X, y, weights = (a.astype(np.float32) for a in (problem.X, problem.y, problem.weights))
     # XGBoost's `exact` has no limit on leaves.
     method = "hist" if {"max_leaves", "grow_policy"} & set(params) else method
-    # Missing values of a constrained feature are the subject of test_constraints.py.
-    constrained = np.flatnonzero(params.get("monotone_constraints", []))
-    X[:, constrained] = np.nan_to_num(X[:, constrained])
     params["tree_method"] = method
     params |= {"max_depth": 4, "base_score": 0.5, "gamma": 1e-3, "min_child_weight": 0.7137}
     model = fit(X, y, weights, objective=problem.objective, n_estimators=2, **params)

@@ -132,6 +132,7 @@ def test_a_model_ranks_well_on_any_threads_and_survives_saving(name, params):
 @every_objective
 @pytest.mark.parametrize("size", [800, 1e40])
 @pytest.mark.parametrize("is_unbiased", [False, True])
+@pytest.mark.filterwarnings("ignore:no split can pass")
 def test_extreme_margins_stay_finite(name, size, is_unbiased):
     ours = ranker(objective=name, lambdarank_unbiased=is_unbiased)
     ours.fit(X, CLICKS, qid=QID, offset=size * OFFSETS)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import trace
+from .importers import xgboost
 from .loading import load
 from .model import Model
 from .objectives import OBJECTIVES
@@ -14,25 +15,13 @@ from .params import OF_OBJECTIVES
 from .task import Task, resolve
 
 # Our names for other libraries' objectives, where they differ.
-_OURS = {
-    **dict.fromkeys(("reg:squarederror", "reg:linear", "regression"), "squared_error"),
-    **dict.fromkeys(("binary:logistic", "reg:logistic", "binary", "cross_entropy"), "logistic"),
-    **dict.fromkeys(("multi:softprob", "multi:softmax", "multiclass"), "softmax"),
-    **dict.fromkeys(("reg:absoluteerror", "regression_l1"), "absolute_error"),
-    **dict.fromkeys(("rank:ndcg", "lambdarank"), "ndcg"),
-    "reg:squaredlogerror": "squared_log_error",
-    "reg:pseudohubererror": "huber",
-    "reg:quantileerror": "quantile",
-    "reg:expectileerror": "expectile",
-    "reg:gamma": "gamma",
-    "reg:tweedie": "tweedie",
-    "count:poisson": "poisson",
-    "binary:logitraw": "logistic_raw",
-    "binary:hinge": "hinge",
-    "survival:cox": "cox",
-    "survival:aft": "aft",
-    "rank:map": "map",
-    "rank:pairwise": "pairwise",
+_OURS = xgboost.OURS | {
+    "regression": "squared_error",
+    "regression_l1": "absolute_error",
+    "binary": "logistic",
+    "cross_entropy": "logistic",
+    "multiclass": "softmax",
+    "lambdarank": "ndcg",
 }
 # LightGBM's objectives of these names have settings that are not read from its files.
 _UNSETTLED = ("huber", "quantile", "tweedie")
@@ -69,7 +58,7 @@ def inherit(model: Model, given: Mapping[str, Any]) -> tuple[dict[str, Any], Tas
     for name in _IN_SCHEMA:
         if given.get(name, before.get(name)) != before.get(name):
             raise ValueError(f"{name} is {given[name]!r}, but the model has {before.get(name)!r}")
-    kept = [*_IN_SCHEMA]
+    kept = [*_IN_SCHEMA, "monotone_constraints", "interaction_constraints"]
     if given.get("objective", own := own_objective(model)) is None:
         raise ValueError(
             f"the model's objective, {model.objective!r}, must be passed as objective="

@@ -229,7 +229,12 @@ class Model(_core.RowScorer):
         core = self._core.slice(rounds)
         params = self._params | {"n_estimators": core.rounds()}
         notes = {name: self._notes[name] for name in self._notes.keys() & {"qid_column"}}
-        return Model(core, self._schema, self._classes, params, self._history, notes)
+        start, stop = self._core.trees_of(rounds)
+        if "tree_weights" in self._notes:
+            notes["tree_weights"] = self._notes["tree_weights"][start:stop]
+        # The scores of later rounds include the earlier trees.
+        history = [{name: s[: core.rounds()] for name, s in h.items()} for h in self._history]
+        return Model(core, self._schema, self._classes, params, [] if start else history, notes)
 
     def _with_notes(self, notes: Mapping[str, Any]) -> "Model":
         parts = self._core, self._schema, self._classes, self._params, self._history

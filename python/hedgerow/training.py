@@ -23,6 +23,8 @@ _OF_LEAVES = (
     *("class_weight", "scale_pos_weight", "base_score", "random_state"),
 )
 _OF_REFITS = {*_OF_LEAVES, *OF_OBJECTIVES, "objective", "n_jobs", "missing", "categorical_features"}
+# With fewer rows, it is no surprise if they are too light to split.
+_MANY_ROWS = 200
 
 
 def train(
@@ -40,7 +42,7 @@ def train(
 def refit(model: Any, data: Dataset, **params: Any) -> Model:
     """A model with the same splits, whose intercepts and leaves are fitted to `data`.
 
-    Parameters that are left out are the model's own. A leaf that no row reaches keeps its value.
+    Parameters that are left out are the model's own.
     """
     model = as_model(model)
     given = require_dataset(data).with_settings(check(params, has_eval_set=False))
@@ -87,8 +89,9 @@ def fit(
     if earlier is not None:
         _carry_history(earlier, trainer)
     model = trainer.snapshot(Progress([trainer]).run(all_callbacks(trainer.params)))
-    if data.weights is not None and data.weights.mean() < 1:
-        _warn_if_too_light(trainer.first_cover(), given)
+    is_light = data.weights is not None and data.weights.mean() < 1
+    if is_light or (earlier is None and len(data.y.values) >= _MANY_ROWS):
+        _warn_if_too_light(trainer.first_cover(), given if is_light else trainer.params)
     return model
 
 

@@ -33,7 +33,9 @@ class _Graph:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
 
-    def add(self, operator: str, *inputs: Any, name: str = "", spares: int = 0, **settings: Any) -> str:
+    def add(
+        self, operator: str, *inputs: Any, name: str = "", spares: int = 0, **settings: Any
+    ) -> str:
         """An input is a value's name, or a constant. Returns the name of the first output."""
         names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
         name = name or f"{operator}_{len(self.nodes)}"
@@ -52,14 +54,21 @@ def to_bytes(model: "Model") -> bytes:
     file, schema, graph = json.loads(model.to_bytes()), model.schema, _Graph()
     outputs, trees = model._core.outputs(), list(chain.from_iterable(rounds_of(model, file)))
     rows = graph.double(_with_gaps(graph, schema))
-    sums = graph.add("TreeEnsembleRegressor", rows, domain="ai.onnx.ml", n_targets=outputs, **_ensemble(trees))
+    sums = graph.add(
+        "TreeEnsembleRegressor", rows, domain="ai.onnx.ml", n_targets=outputs, **_ensemble(trees)
+    )
     margin = graph.add("Add", graph.double(sums), file["intercepts"])
     inputs = [_declare("input", len(schema.columns), is_flat=False)]
     if schema.requires_offset:
         inputs.append(_declare("offset", outputs))
-        margin = graph.add("Add", margin, graph.add("Reshape", graph.double("offset"), [-1, outputs]))
+        margin = graph.add(
+            "Add", margin, graph.add("Reshape", graph.double("offset"), [-1, outputs])
+        )
     width = len(model._core.link().apply([0.0] * outputs))
-    results = {"prediction": (_link(graph, file["link"], margin, outputs), width), "margin": (margin, outputs)}
+    results = {
+        "prediction": (_link(graph, file["link"], margin, outputs), width),
+        "margin": (margin, outputs),
+    }
     for name, (value, columns) in results.items():
         shaped = graph.add("Reshape", value, [-1, columns] if columns > 1 else [-1])
         graph.add("Cast", shaped, to=TensorProto.FLOAT, name=name)
@@ -71,18 +80,22 @@ def to_bytes(model: "Model") -> bytes:
         producer_name="hedgerow",
         producer_version=_core.__version__,
     )
-    helper.set_model_props(whole, {name: json.dumps(value) for name, value in _metadata(model).items()})
+    helper.set_model_props(
+        whole, {name: json.dumps(value) for name, value in _metadata(model).items()}
+    )
     return bytes(whole.SerializeToString())
 
 
 def _declare(name: str, columns: int, *, is_flat: bool = True) -> Any:
-    shape = ["rows"] if is_flat and columns == 1 else ["rows", columns]
+    shape: list[Any] = ["rows"] if is_flat and columns == 1 else ["rows", columns]
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
 
 def _metadata(model: "Model") -> dict[str, Any]:
     return {
-        "columns": [{"name": c.name, "kind": c.kind, "levels": c.levels} for c in model.schema.columns],
+        "columns": [
+            {"name": c.name, "kind": c.kind, "levels": c.levels} for c in model.schema.columns
+        ],
         "classes": None if model.classes is None else model.classes.tolist(),
     }
 
@@ -93,34 +106,55 @@ def _with_gaps(graph: _Graph, schema: Schema) -> str:
     if schema.missing is not None:
         # A text level's position is no marker, and nor is a number that only rounds to it.
         found = [
-            np.nan if any(isinstance(level, str) for level in c.levels[:1])
+            np.nan
+            if any(isinstance(level, str) for level in c.levels[:1])
             else markers(schema.missing, c.precision == "float32")[-1]
             for c in schema.columns
         ]
         with np.errstate(over="ignore"):
-            exact = np.where(np.float32(found) == np.array(found), found, np.nan).astype(np.float32)
+            exact = np.where(np.array(found, "f4") == np.array(found), found, np.nan).astype(np.float32)
         rows = graph.add("Where", graph.add("Equal", rows, exact), gap, rows)
     if any(column.zero_is_missing for column in schema.columns):
-        limits = np.array([_LARGEST_ZERO if c.zero_is_missing else -1 for c in schema.columns], "f4")
-        rows = graph.add("Where", graph.add("LessOrEqual", graph.add("Abs", rows), limits), gap, rows)
+        limits = np.array(
+            [_LARGEST_ZERO if c.zero_is_missing else -1 for c in schema.columns], "f4"
+        )
+        rows = graph.add(
+            "Where", graph.add("LessOrEqual", graph.add("Abs", rows), limits), gap, rows
+        )
     return rows
 
 
 def _ensemble(trees: list[Tree]) -> dict[str, Any]:
     lists = defaultdict(list)
-    keys = ("featureids", "modes", "values", "missing_value_tracks_true", "truenodeids", "falsenodeids")
+    keys = (
+        "featureids",
+        "modes",
+        "values",
+        "missing_value_tracks_true",
+        "truenodeids",
+        "falsenodeids",
+    )
     for number, tree in enumerate(trees):
         # A set of levels becomes a chain of tests, so a node may need several numbers.
         ids = np.cumsum([0, *(len(node.members) or 1 for node in tree.nodes)]).tolist()
         for node, own in zip(tree.nodes, ids, strict=False):
             for place, test in enumerate(_tests(node, own, ids), own):
-                for key, value in zip(("treeids", "nodeids", *keys), (number, place, *test), strict=True):
+                for key, value in zip(
+                    ("treeids", "nodeids", *keys), (number, place, *test), strict=True
+                ):
                     lists[f"nodes_{key}"].append(value)
             if node.first is None:
-                leaf = {"treeids": number, "nodeids": own, "ids": tree.output, "weights": node.value}
+                leaf = {
+                    "treeids": number,
+                    "nodeids": own,
+                    "ids": tree.output,
+                    "weights": node.value,
+                }
                 for key, value in leaf.items():
                     lists[f"target_{key}"].append(value)
-    doubles = {name: np.array(lists.pop(name), np.float64) for name in ("nodes_values", "target_weights")}
+    doubles = {
+        name: np.array(lists.pop(name), np.float64) for name in ("nodes_values", "target_weights")
+    }
     return lists | {f"{name}_as_tensor": numpy_helper.from_array(v) for name, v in doubles.items()}
 
 
@@ -129,10 +163,19 @@ def _tests(node: Node, own: int, ids: list[int]) -> list[tuple[Any, ...]]:
         return [(0, "LEAF", 0, 0, 0, 0)]
     first, second = ids[node.first], ids[node.first + 1]
     if not node.members:
-        return [(node.feature, "BRANCH_LT", node.threshold, int(node.is_missing_first), first, second)]
+        return [
+            (node.feature, "BRANCH_LT", node.threshold, int(node.is_missing_first), first, second)
+        ]
     otherwise = [*range(own + 1, own + len(node.members)), first]
     return [
-        (node.feature, "BRANCH_EQ", np.float32(member), int(not node.is_missing_first), second, after)
+        (
+            node.feature,
+            "BRANCH_EQ",
+            np.float32(member),
+            int(not node.is_missing_first),
+            second,
+            after,
+        )
         for member, after in zip(node.members, otherwise, strict=True)
     ]
 
@@ -143,10 +186,14 @@ def _link(graph: _Graph, link: Any, margin: str, outputs: int) -> str:
     for step in link["steps"]:
         ((name, given),) = [(step, [])] if isinstance(step, str) else step.items()
         if name in ("constant", "constants", "output"):
-            values.append(graph.constant(np.array(range(outputs) if name == "output" else given, float)))
+            values.append(
+                graph.constant(np.array(range(outputs) if name == "output" else given, float))
+            )
         else:
             operands = [values[position] for position in np.ravel(given)]
-            values.append(margin if name == "margin" else _step(graph, name, operands, shape, outputs))
+            values.append(
+                margin if name == "margin" else _step(graph, name, operands, shape, outputs)
+            )
     result = link["results"][0]
     is_class = isinstance(link["steps"][result], dict) and "argmax" in link["steps"][result]
     return values[result] if is_class else graph.add("Expand", values[result], shape)
@@ -167,4 +214,4 @@ def _step(graph: _Graph, name: str, operands: list[str], shape: str, outputs: in
         "sort": lambda: graph.add("TopK", whole, [outputs], largest=0, spares=1),
         "cumsum": lambda: graph.add("CumSum", whole, 1),
     }
-    return across_outputs[name]()  # type: ignore[no-untyped-call]
+    return across_outputs[name]()

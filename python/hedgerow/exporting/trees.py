@@ -22,7 +22,7 @@ def refuse(reason: str) -> NoReturn:
 
 @dataclass
 class Node:
-    """A value goes to the second child if it is one of `members`, or with none is `threshold` or more."""
+    """The second child takes `members`, or if there are none, the values from `threshold` up."""
 
     cover: float
     #: The position of its first child, which the second follows; None for a leaf.

@@ -27,14 +27,20 @@ _STAND_INS = (
 )
 # By the start of an objective's name: where its settings go, and their defaults.
 _SETTINGS: dict[tuple[str, ...], tuple[str, dict[str, Any]]] = {
-    ("reg:squarederror", "reg:logistic", "reg:gamma", "binary:logi"): ("reg_loss_param", {"scale_pos_weight": 1}),
+    ("reg:squarederror", "reg:logistic", "reg:gamma", "binary:logi"): (
+        "reg_loss_param",
+        {"scale_pos_weight": 1},
+    ),
     ("reg:pseudohuber",): ("pseudo_huber_param", {"huber_slope": 1}),
     ("reg:quantile",): ("quantile_loss_param", {"quantile_alpha": None}),
     ("reg:expectile",): ("expectile_loss_param", {"expectile_alpha": None}),
     ("reg:tweedie",): ("tweedie_regression_param", {"tweedie_variance_power": 1.5}),
     ("count:",): ("poisson_regression_param", {"max_delta_step": 0.7}),
     ("multi:",): ("softmax_multiclass_param", {"num_class": None}),
-    ("survival:aft",): ("aft_loss_param", {"aft_loss_distribution": "normal", "aft_loss_distribution_scale": 1}),
+    ("survival:aft",): (
+        "aft_loss_param",
+        {"aft_loss_distribution": "normal", "aft_loss_distribution_scale": 1},
+    ),
     ("rank:",): ("lambdarank_param", {"lambdarank_pair_method": "topk"}),
 }
 _UBJSON_TYPES = {"float32": b"d", "int8": b"i", "uint8": b"U", "int32": b"l", "int64": b"L"}
@@ -42,16 +48,23 @@ _UBJSON_TYPES = {"float32": b"d", "int8": b"i", "uint8": b"U", "int32": b"l", "i
 
 def to_bytes(content: dict[str, Any], *, is_text: bool) -> bytes:
     if is_text:
-        return json.dumps(content, ensure_ascii=False, separators=(",", ":"), default=np.ndarray.tolist).encode()
+        return json.dumps(
+            content, ensure_ascii=False, separators=(",", ":"), default=np.ndarray.tolist
+        ).encode()
     return _ubjson(content)
 
 
 def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
     schema, objective = model.schema, _objective_name(model)
     if schema.missing is not None or any(column.zero_is_missing for column in schema.columns):
-        refuse("XGBoost's files cannot say that a number means missing; train with NaN in its place")
+        refuse(
+            "XGBoost's files cannot say that a number means missing; train with NaN in its place"
+        )
     rounds, outputs = rounds_of(model, json.loads(model.to_bytes())), model._core.outputs()
-    is_multiclass, has_levels = objective.startswith("multi:"), any(map(_has_levels, schema.columns))
+    is_multiclass, has_levels = (
+        objective.startswith("multi:"),
+        any(map(_has_levels, schema.columns)),
+    )
     sizes = {
         "base_score": _place_intercepts(model, objective, rounds[0]),
         "boost_from_average": 0,
@@ -64,7 +77,11 @@ def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
         "attributes": {},
         "feature_names": [str(name) for name in schema.names or ()],
         "feature_types": kinds if schema.names or has_levels else [],
-        "gradient_booster": {"name": "gbtree", "model": _forest(rounds, outputs, schema) | {"cats": _categories(schema, lists_levels=lists_levels)}},
+        "gradient_booster": {
+            "name": "gbtree",
+            "model": _forest(rounds, outputs, schema)
+            | {"cats": _categories(schema, lists_levels=lists_levels)},
+        },
         "learner_model_param": _as_text(sizes),
         "objective": _objective(objective, model.params, outputs),
     }
@@ -84,14 +101,18 @@ def _objective_name(model: "Model") -> str:
     own = [name for name in LINKS if model.objective in (name, OURS.get(name))]
     own = [name for name in own if name not in ("reg:linear", "reg:expectileerror")]
     sizes = np.geomspace(1e-3, 1e9, 80)
-    rows = np.random.default_rng(0).permuted(np.tile([*sizes, *-sizes], (model._core.outputs(), 1)), axis=1).T.tolist()
+    rows = (
+        np.random.default_rng(0)
+        .permuted(np.tile([*sizes, *-sizes], (model._core.outputs(), 1)), axis=1)
+        .T.tolist()
+    )
     expected = np.array([model._core.link().apply(row) for row in rows])
     for name in (*own, *_STAND_INS):
         link = trace.of_margin(LINKS[name])
         found = np.array([link.apply(row) for row in rows])
         if found.shape == expected.shape and np.allclose(found, expected, 1e-9, 1e-12):
             return name
-    refuse(f"XGBoost lacks the link of its objective, {model.objective!r}; use format='onnx'")
+    return refuse(f"XGBoost lacks the link of its objective, {model.objective!r}; use format='onnx'")
 
 
 def _objective(name: str, params: dict[str, Any], outputs: int) -> dict[str, Any]:
@@ -134,7 +155,9 @@ def _forest(rounds: list[list[Tree]], outputs: int, schema: Schema) -> dict[str,
         "gbtree_model_param": _as_text(counts),
         "iteration_indptr": [0, *accumulate(map(len, rounds))],
         "tree_info": [tree.output for tree in trees],
-        "trees": [_tree(tree.nodes, len(schema.columns)) | {"id": i} for i, tree in enumerate(trees)],
+        "trees": [
+            _tree(tree.nodes, len(schema.columns)) | {"id": i} for i, tree in enumerate(trees)
+        ],
     }
 
 
@@ -143,7 +166,12 @@ def _tree(nodes: list[Node], features: int) -> dict[str, Any]:
     listing = [position for position, node in enumerate(nodes) if node.members]
     sizes = np.array([len(nodes[position].members) for position in listing], np.int64)
     conditions = [n.value if n.first is None else 0 if n.members else n.threshold for n in nodes]
-    counts = {"num_deleted": 0, "num_feature": features, "num_nodes": len(nodes), "size_leaf_vector": 1}
+    counts = {
+        "num_deleted": 0,
+        "num_feature": features,
+        "num_nodes": len(nodes),
+        "size_leaf_vector": 1,
+    }
     return {
         "base_weights": np.array([node.value for node in nodes], np.float32),
         "categories": np.array([m for node in nodes for m in sorted(node.members)], np.int32),
@@ -198,7 +226,10 @@ def _encoded(levels: list[Any]) -> dict[str, Any]:
         return {"type": _INT64, "values": np.array(levels, np.int64)}
     texts = [level.encode() for level in levels]
     offsets = [0, *accumulate(map(len, texts))] if texts else []
-    return {"offsets": np.array(offsets, np.int32), "values": np.frombuffer(b"".join(texts), np.int8)}
+    return {
+        "offsets": np.array(offsets, np.int32),
+        "values": np.frombuffer(b"".join(texts), np.int8),
+    }
 
 
 def _ubjson(value: Any) -> bytes:

@@ -158,6 +158,10 @@ impl Model {
         self.0.slice(self.span(rounds)?).map(Self).or_raise()
     }
 
+    fn trees_of(&self, rounds: &Bound<PyAny>) -> PyResult<(usize, usize)> {
+        self.0.trees_of(self.span(rounds)?).map(|trees| (trees.start, trees.end)).or_raise()
+    }
+
     fn predict<'py>(
         &self,
         py: Python<'py>,

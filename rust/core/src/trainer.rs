@@ -144,7 +144,7 @@ impl Trainer {
     }
 
     /// The margins that the next round's gradients are for, output by output: without any trees
-    /// that it dropouts. Later rounds leave a kept copy unchanged.
+    /// that it drops. Later rounds leave a kept copy unchanged.
     pub fn margins(&mut self, tables: Tables, threads: &Threads) -> Result<Arc<Vec<f64>>> {
         ensure!(!self.is_mid_round, "training cannot go on after a round has failed");
         if self.begun.is_none() {

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 
 use crate::Params;
 use crate::gradient::Pair;
-use crate::model::Rule;
+use crate::model::{Rule, Test};
 use crate::split::{Bounds, Channels, Regularization};
 
 #[derive(Clone)]
@@ -29,16 +29,24 @@ impl Limits {
         if params.interaction_constraints.is_some() && !self.path.contains(&feature) {
             self.path.push(feature);
         }
-        let (mut lower, mut upper) = (self.clone(), self);
+        let (mut left, mut right) = (self.clone(), self);
         if params.direction(feature) != 0 {
             let regularization = Regularization::new(params);
-            for ((lower, upper), sums) in lower.bounds.iter_mut().zip(&mut upper.bounds).zip(sums) {
-                let [left, right] = sums.map(|sum| regularization.weight(sum, *lower));
-                let middle = left.midpoint(right);
+            for ((left, right), sums) in left.bounds.iter_mut().zip(&mut right.bounds).zip(sums) {
+                let weights = sums.map(|sum| regularization.weight(sum, *left));
+                // Missing values may score above the others or below.
+                let is_of_gaps = rule.test == Test::Below(f64::NEG_INFINITY);
+                let rises = if is_of_gaps {
+                    weights[0] <= weights[1]
+                } else {
+                    params.direction(feature) > 0
+                };
+                let (lower, upper) = if rises { (left, right) } else { (right, left) };
+                let middle = weights[0].midpoint(weights[1]);
                 (lower.most, upper.least) = (middle, middle);
             }
         }
-        if params.direction(feature) < 0 { [upper, lower] } else { [lower, upper] }
+        [left, right]
     }
 
     /// Keeps the features that are on the path, or in a group that holds all of the path.

@@ -3,7 +3,7 @@
 //! To keep threads busy, the next few nodes are split together, ahead of their turn. A split counts
 //! only once its turn has come, and is undone if that never does. So threads do not show in the tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::grower::{Children, Grower, Open};
 use crate::Result;
@@ -23,47 +23,57 @@ enum Waiting<'a> {
     Split(usize, Children<'a>),
 }
 
+impl Waiting<'_> {
+    fn release(&mut self) {
+        match self {
+            Self::Open(node) => node.release(),
+            Self::Split(_, children) => children.iter_mut().flatten().for_each(Open::release),
+        }
+    }
+}
+
 pub fn grow_in_order<'a>(grower: &Grower<'a, '_>, root: Open<'a>, max_leaves: usize) -> Result<()> {
     let context = grower.context;
     let holders =
         MOST_HISTOGRAM_BYTES / (Finder::bytes(context.bins) * context.channels.len()).max(1 << 18);
     let mut queue = BTreeMap::from([((0, 0), Waiting::Open(root))]);
-    let (mut splits_left, mut ages) = (max_leaves - 1, 1..);
+    let (mut splits_left, mut ages, mut holding) = (max_leaves - 1, 1.., BTreeSet::new());
     while splits_left > 0
         && let Some(first) = queue.first_entry()
     {
         if let Waiting::Open(_) = first.get() {
-            split_ahead(grower, &mut queue, splits_left)?;
+            holding.extend(split_ahead(grower, &mut queue, splits_left)?);
         }
-        let Some((_, Waiting::Split(_, children))) = queue.pop_first() else { continue };
+        let Some((turn, Waiting::Split(_, children))) = queue.pop_first() else { continue };
+        holding.remove(&turn);
         splits_left -= 1;
         for (child, age) in children.into_iter().flatten().zip(&mut ages) {
             let is_by_gain = context.params.grow_policy == GrowPolicy::Lossguide;
-            queue.insert(
-                (if is_by_gain { order_key(-child.gain()) } else { 0 }, age),
-                Waiting::Open(child),
-            );
+            let turn = (if is_by_gain { order_key(-child.gain()) } else { 0 }, age);
+            queue.insert(turn, Waiting::Open(child));
+            holding.insert(turn);
         }
         while queue.len() > splits_left
             && let Some((_, last)) = queue.pop_last()
         {
             give_up(grower, last);
         }
-        for waiting in queue.values_mut().skip(holders).take(2) {
-            if let Waiting::Open(node) = waiting {
-                node.release();
-            }
+        while holding.len() > holders
+            && let Some(turn) = holding.pop_last()
+        {
+            queue.entry(turn).and_modify(Waiting::release);
         }
     }
     queue.into_values().for_each(|waiting| give_up(grower, waiting));
     Ok(())
 }
 
+/// Returns the turns of the nodes that it has split.
 fn split_ahead<'a>(
     grower: &Grower<'a, '_>,
     queue: &mut BTreeMap<Turn, Waiting<'a>>,
     splits_left: usize,
-) -> Result<()> {
+) -> Result<Vec<Turn>> {
     let threads = grower.context.threads;
     let reach =
         if threads.limit() == 1 { 1 } else { (splits_left / 4).clamp(1, 4 * threads.limit()) };
@@ -78,7 +88,7 @@ fn split_ahead<'a>(
     let split =
         |node: Open<'a>| Ok(Waiting::Split(node.id(), grower.split(node, splits_left > 1)?));
     queue.extend(turns.iter().copied().zip(threads.map(work, nodes.into_iter(), split)?));
-    Ok(())
+    Ok(turns)
 }
 
 fn give_up<'a>(grower: &Grower<'a, '_>, waiting: Waiting<'a>) {

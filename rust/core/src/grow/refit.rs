@@ -8,7 +8,7 @@ use crate::{Params, Result, Tree};
 
 /// The tree with the leaves and covers that these rows give it. `nodes` has each row's leaf.
 ///
-/// A leaf that no row reaches keeps its values, within any monotone constraints.
+/// A leaf that no row reaches is fitted to those of its nearest ancestor that has some.
 pub fn refit(
     tree: &Tree,
     nodes: &[u32],
@@ -19,21 +19,22 @@ pub fn refit(
     let sums: Vec<_> = outputs.iter().map(|(pairs, _)| sum_by_node(tree, nodes, pairs)).collect();
     let (regularization, mut limits) =
         (Regularization::new(params), vec![Limits::for_root(outputs.len())]);
+    let mut sources = vec![0];
     let nodes = tree.nodes().iter().enumerate().map(|(id, node)| {
         let (own, mut kind) = (limits[id].clone(), node.kind.clone());
         match &mut kind {
             Kind::Branch { rule, left, .. } => {
-                let children = |sums: &Vec<Pair>| [sums[*left as usize], sums[*left as usize + 1]];
+                let is_empty = |node: usize| sums.iter().all(|sums| sums[node].is_zero());
+                let ids = [*left as usize, *left as usize + 1]
+                    .map(|child| if is_empty(child) { sources[id] } else { child });
+                sources.extend(ids);
+                let children = |sums: &Vec<Pair>| ids.map(|child| sums[child]);
                 let children: Channels<_> = sums.iter().map(children).collect();
                 limits.extend(own.for_children(rule, &children, params));
             }
             Kind::Leaf { values } => {
                 for ((value, sums), &bounds) in values.iter_mut().zip(&sums).zip(&own.bounds) {
-                    *value = if sums[id].is_zero() && rate > 0.0 {
-                        value.max(rate * bounds.least).min(rate * bounds.most)
-                    } else {
-                        rate * regularization.weight(sums[id], bounds)
-                    };
+                    *value = rate * regularization.weight(sums[sources[id]], bounds);
                 }
             }
         }

@@ -172,8 +172,11 @@ impl Ranking {
         let scales = Scales { is_pairwise: self.target == Target::Pairwise, slope, floor };
         let bias = self.bias_norm.map(|_| bias);
         let pull = if self.is_sampled {
-            let pairs = sample_pairs(&list.gains[..len], self.pairs, key);
-            pairs.into_iter().map(|(i, j)| list.add_pair(i, j, scales, bias, weight, costs)).sum()
+            let (gains, mut pull) = (list.gains[..len].to_vec(), 0.0);
+            sample_pairs(&gains, self.pairs, key, |i, j| {
+                pull += list.add_pair(i, j, scales, bias, weight, costs);
+            });
+            pull
         } else if bias.is_some() {
             let pairs = (0..self.pairs.min(len)).flat_map(|i| (i + 1..len).map(move |j| (i, j)));
             pairs.map(|(i, j)| list.add_pair(i, j, scales, bias, weight, costs)).sum()
@@ -190,10 +193,10 @@ impl Ranking {
 }
 
 /// For each row, so many partners with other gains. Each pair has its higher-ranked row first.
-fn sample_pairs(gains: &[f64], count: usize, key: Key) -> Vec<(usize, usize)> {
+fn sample_pairs(gains: &[f64], count: usize, key: Key, mut visit: impl FnMut(usize, usize)) {
     let mut order: Vec<usize> = (0..gains.len()).collect();
     order.sort_by(|&a, &b| gains[a].total_cmp(&gains[b]));
-    let (mut pairs, mut start) = (Vec::new(), 0);
+    let mut start = 0;
     for equals in order.chunk_by(|&a, &b| gains[a] == gains[b]) {
         for (&row, draw) in
             equals.iter().flat_map(|row| (0..count as u64).map(move |draw| (row, draw)))
@@ -201,11 +204,10 @@ fn sample_pairs(gains: &[f64], count: usize, key: Key) -> Vec<(usize, usize)> {
             let other = key.child(row as u64).child(draw).below((order.len() - equals.len()) as u64)
                 as usize;
             let partner = order[if other < start { other } else { other + equals.len() }];
-            pairs.push((row.min(partner), row.max(partner)));
+            visit(row.min(partner), row.max(partner));
         }
         start += equals.len();
     }
-    pairs
 }
 
 impl List {
@@ -325,7 +327,8 @@ impl List {
         if let Some(Bias([clicks, passes])) =
             bias.filter(|_| change > 0.0 && clicked.max(passed) < POSITIONS)
         {
-            let cost = weight * change * log(1.0 + self.odds[worse] / self.odds[better]);
+            // XGBoost's cost, which rises with the clicked row's lead.
+            let cost = weight * change * log(1.0 + self.odds[better] / self.odds[worse]);
             costs[0][clicked] += cost / passes[passed];
             costs[1][passed] += cost / clicks[clicked];
             let both = (clicks[clicked] * passes[passed]).max(1e-12);

@@ -93,7 +93,7 @@ impl Measure {
         match self {
             Self::Cox => cox::loss(&cox::by_time(targets, threads)?, scores, targets),
             Self::Relevance(relevance) => relevance.mean(scores, targets, threads),
-            Self::Auc if targets.has_queries() => {
+            Self::Auc if targets.has_queries() && targets.outputs() == 1 => {
                 relevance::pair_accuracy(scores, targets, threads)
             }
             _ => self.of_outputs(scores, targets, threads),

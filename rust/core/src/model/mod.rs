@@ -94,7 +94,7 @@ impl Model {
     }
 
     /// The positions of the trees of some rounds.
-    pub(crate) fn trees_of(&self, rounds: Range<usize>) -> Result<Range<usize>> {
+    pub fn trees_of(&self, rounds: Range<usize>) -> Result<Range<usize>> {
         let (Range { start, end }, count) = (rounds, self.rounds());
         ensure!(start <= end && end <= count, "rounds {start} to {end} are not among the {count}");
         let first_of = |round: usize| round.checked_sub(1).map_or(0, |last| self.round_ends[last]);

@@ -151,6 +151,11 @@ impl Search<'_> {
         let direction = f64::from(params.direction(feature));
         let (barred, zero) =
             (Floats::<S>::splat(simd, f64::NEG_INFINITY), Floats::<S>::splat(simd, 0.0));
+        // The first candidate may only set missing values apart, which no direction applies to.
+        let is_free = !missing_right && offers.iter().any(|offer| !offer.missing.is_zero());
+        let first =
+            Floats::<S>::from_fn(simd, |lane| if is_free && lane == 0 { 0.0 } else { direction });
+        let later = Floats::<S>::splat(simd, direction);
         gains.fill(0.0);
         weights.fill(0.0);
         for (channel, (offer, &total)) in offers.iter().zip(self.totals).enumerate() {
@@ -170,6 +175,7 @@ impl Search<'_> {
                     };
                     let (left_weight, left_score) = regularization.weigh(left, bounds);
                     let (right_weight, right_score) = regularization.weigh(right, bounds);
+                    let direction = if start == 0 { first } else { later };
                     let is_backwards = ((right_weight - left_weight) * direction).simd_lt(0.0);
                     add::<S>(
                         &mut gains[start..],
