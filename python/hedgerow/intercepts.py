@@ -34,7 +34,8 @@ def intercepts(
         start = _or_zero(trace.record(lambda y, m: [objective.loss(y, m)]), targets, start, n_jobs)
     has_no_formula = rows.offsets is not None and not fitted and not isinstance(objective, Function)
     if objective.solves_intercept or has_no_formula:
-        return _solve(trace.record(objective.derivatives).program(), targets, start, n_jobs)
+        derivatives = objective.for_labels(rows.labels).derivatives
+        return _solve(trace.record(derivatives).program(), targets, start, n_jobs)
     return start
 
 

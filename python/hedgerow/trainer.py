@@ -83,7 +83,7 @@ class Trainer:
             self._labels.flags.writeable = False
             return None
         if not isinstance(objective, Listwise):
-            return trace.record(objective.derivatives).program()
+            return trace.record(objective.for_labels(rows.labels).derivatives).program()
         if objective.labels == "relevance" and rows.queries is None:
             raise ValueError(f"objective={objective.name!r} needs qid, the query of each row")
         notes = self._earlier._notes if self._earlier and self.rounds else {}

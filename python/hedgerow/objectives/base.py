@@ -54,6 +54,10 @@ class Objective(ABC):
         """The best constant margins, if the mean of `y` says little about them."""
         return None
 
+    def for_labels(self, y: Values) -> "Objective":
+        """The same objective, with formulas that may be cheaper since they only meet this `y`."""
+        return self
+
     def read(self, y: "Vector") -> Values:
         """The labels as the formulas take them, once they have been checked."""
         return y.numbers()

@@ -152,9 +152,15 @@ class AFT(Objective):
         least, most, scale = column(y, 0), column(y, 1), self.aft_loss_distribution_scale
         margin = np.clip(margin, least - reach * scale, most + 20 * scale)
         z = [np.clip((bound - margin) * (1 / scale), *extent) for bound in (least, most)]
-        lower, upper = map(at, z)
-        chance = np.where(z[0] > 0, lower.survival - upper.survival, upper.cdf - lower.cdf)
-        return lower, upper, chance, most - least < 1e-7 * scale
+        return *self._between(at, *z), most - least < 1e-7 * scale
+
+    def _between(self, at: Callable[[Values], _Point], low: Values, high: Values) -> tuple[_Point, _Point, Values]:
+        lower, upper = at(low), at(high)
+        return lower, upper, np.where(low > 0, lower.survival - upper.survival, upper.cdf - lower.cdf)
+
+    def for_labels(self, y: Values) -> Objective:
+        has_no_intervals = ((y[:, 0] == y[:, 1]) | (y[:, 1] == np.inf)).all()
+        return _RightCensored(**self.params) if has_no_intervals and type(self) is AFT else self
 
     def link(self, margin: Values) -> Values:
         return np.exp(margin)
@@ -181,3 +187,10 @@ class AFT(Objective):
         y.require(is_good, "aft needs bounds with 0 ≤ lower ≤ upper, upper > 0 and lower < ∞")
         with np.errstate(divide="ignore"):
             return np.log(np.column_stack([lower, upper]))
+
+
+class _RightCensored(AFT):
+    """Where each time is exact or has no upper bound, which halves the work."""
+
+    def _between(self, at: Callable[[Values], _Point], low: Values, high: Values) -> tuple[_Point, _Point, Values]:
+        return (lower := at(low)), _Point(0.0, 1.0, 0.0, 0.0, 0.0), lower.survival
