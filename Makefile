@@ -1,6 +1,7 @@
 # Needs Python 3.11 or later, Rust and make. Everything else goes into $(VENV).
 PYTHON ?= python3
 VENV ?= .venv
+RACE ?= race
 BIN := $(VENV)/bin
 ACTIVE := VIRTUAL_ENV="$(abspath $(VENV))" PATH="$(abspath $(BIN)):$$PATH"
 
@@ -26,7 +27,7 @@ format: $(VENV)/has-lint
 	$(BIN)/ruff format
 
 bench: build $(VENV)/has-bench
-	$(BIN)/python benches/race.py $(ARGS)
+	$(BIN)/python benches/$(RACE).py $(ARGS)
 
 build: $(VENV)/has-build
 	$(ACTIVE) maturin develop --release --locked

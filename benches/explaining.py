@@ -38,7 +38,7 @@ def inputs_of(case, X):
 
 
 def measure(sender, library, path, case, threads):
-    """Sends whether the library has the call; then its seconds and its first row's values."""
+    """Sends whether the library has the call, that it has answered, and its time and first row."""
     os.environ["RAYON_NUM_THREADS"] = str(threads)
     X = np.load(path.with_name("X.npy"))
     X.setflags(write=False)
@@ -49,6 +49,7 @@ def measure(sender, library, path, case, threads):
     start = time.perf_counter()
     values = np.asarray(call(*inputs[0]))
     seconds = time.perf_counter() - start
+    sender.send("answered")
     if seconds < 10 * SECONDS_PER_CASE:
         seconds = seconds_per_call(call, inputs)
     sender.send((seconds, values if values.ndim == 1 else values[0]))
@@ -64,7 +65,10 @@ def take_turn(library, path, case, args):
     try:
         if not receiver.recv():
             return None
-        return receiver.recv() if receiver.poll(args.patience) else (args.patience, None)
+        if not receiver.poll(args.patience):
+            return args.patience, None
+        receiver.recv()
+        return receiver.recv()
     except EOFError:  # it has failed, and said why
         return None
     finally:
@@ -102,7 +106,7 @@ def main():
     parser.add_argument("--cases", nargs="*", choices=CASES, default=CASES)
     parser.add_argument("--rivals", nargs="*", choices=EXPLAINERS, help="all installed by default")
     parser.add_argument("--rounds", type=int, help="fewer rounds, for a quick look")
-    parser.add_argument("--patience", type=float, default=120, help="seconds for one turn")
+    parser.add_argument("--patience", type=float, default=120, help="seconds for one call")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--turns", type=int, default=3)
     args = parser.parse_args()

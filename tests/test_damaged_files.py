@@ -158,3 +158,10 @@ def test_no_bad_file_takes_much_memory(tmp_path):
                 print(hedgerow.load(path))
     """
     assert run_python(code) == ""
+
+
+def test_one_long_label_is_not_padded_for_every_class():
+    file = json.loads(hr.Classifier().fit([[0], [1]], ["a", "b"]).model_.to_bytes())
+    file["metadata"]["classes"] = {"dtype": "str", "values": ["x" * 50_000, *[""] * 30_000]}
+    with pytest.raises(ValueError, match="labels are too long"):
+        hr.load(json.dumps(file).encode())

@@ -169,3 +169,10 @@ def test_a_ranker_ranks_whatever_it_goes_on_from():
         earlier.set_params(n_estimators=1).fit(X, y, **{"qid": qid} if objective == "map" else {})
         ranker = hr.Ranker(n_estimators=1).fit(X, y, qid=qid, init_model=earlier, **watched)
         assert ranker.model_.objective == objective
+
+
+def test_margins_never_take_the_place_of_probabilities():
+    X, y = np.eye(4), [0, 1, 0, 1]
+    assert not hasattr(hr.Classifier().fit(X, y), "decision_function")
+    hinge = hr.Classifier(objective="hinge").fit(X, y)
+    np.testing.assert_array_equal(hinge.decision_function(X) > 0, y)

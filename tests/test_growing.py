@@ -181,8 +181,13 @@ class Search:
             low, high = (self.weigh(side, bounds)[0] for side in sides)
             rises = low <= high if rule.threshold == -np.inf else direction > 0
             for side, is_lower in zip(sides, (rises, np.logical_not(rises)), strict=True):
-                half = np.where(is_lower, bounds[0], (low + high) / 2), np.where(is_lower, (low + high) / 2, bounds[1])
-                nodes.append((side, depth + 1, path | {rule.feature}, half if direction else bounds))
+                half = (
+                    np.where(is_lower, bounds[0], (low + high) / 2),
+                    np.where(is_lower, (low + high) / 2, bounds[1]),
+                )
+                nodes.append(
+                    (side, depth + 1, path | {rule.feature}, half if direction else bounds)
+                )
         return added
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
 
 from .callbacks import LearningRate
 from .continuing import as_model, own_objective
@@ -130,6 +131,14 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         both[:, 0], both[:, 1] = 1 - scores, scores
         return both
 
+    def _lacks_probabilities(self) -> bool:
+        if self.__sklearn_is_fitted__():
+            return not self._gives_probabilities()
+        name = getattr(self.objective, "name", self.objective)
+        return callable(name) or name in WITHOUT_PROBABILITIES
+
+    # scikit-learn prefers it to `predict_proba`, so it is only there in place of that.
+    @available_if(_lacks_probabilities)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """Each row's margins: with two classes only one, which is positive for the second."""
         margins = self._scores(X, offset, "margin")

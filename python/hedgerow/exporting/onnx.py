@@ -112,7 +112,9 @@ def _with_gaps(graph: _Graph, schema: Schema) -> str:
             for c in schema.columns
         ]
         with np.errstate(over="ignore"):
-            exact = np.where(np.array(found, "f4") == np.array(found), found, np.nan).astype(np.float32)
+            exact = np.where(np.array(found, "f4") == np.array(found), found, np.nan).astype(
+                np.float32
+            )
         rows = graph.add("Where", graph.add("Equal", rows, exact), gap, rows)
     if any(column.zero_is_missing for column in schema.columns):
         limits = np.array(

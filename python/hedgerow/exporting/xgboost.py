@@ -112,7 +112,9 @@ def _objective_name(model: "Model") -> str:
         found = np.array([link.apply(row) for row in rows])
         if found.shape == expected.shape and np.allclose(found, expected, 1e-9, 1e-12):
             return name
-    return refuse(f"XGBoost lacks the link of its objective, {model.objective!r}; use format='onnx'")
+    return refuse(
+        f"XGBoost lacks the link of its objective, {model.objective!r}; use format='onnx'"
+    )
 
 
 def _objective(name: str, params: dict[str, Any], outputs: int) -> dict[str, Any]:

@@ -154,9 +154,15 @@ class AFT(Objective):
         z = [np.clip((bound - margin) * (1 / scale), *extent) for bound in (least, most)]
         return *self._between(at, *z), most - least < 1e-7 * scale
 
-    def _between(self, at: Callable[[Values], _Point], low: Values, high: Values) -> tuple[_Point, _Point, Values]:
+    def _between(
+        self, at: Callable[[Values], _Point], low: Values, high: Values
+    ) -> tuple[_Point, _Point, Values]:
         lower, upper = at(low), at(high)
-        return lower, upper, np.where(low > 0, lower.survival - upper.survival, upper.cdf - lower.cdf)
+        return (
+            lower,
+            upper,
+            np.where(low > 0, lower.survival - upper.survival, upper.cdf - lower.cdf),
+        )
 
     def for_labels(self, y: Values) -> Objective:
         has_no_intervals = ((y[:, 0] == y[:, 1]) | (y[:, 1] == np.inf)).all()
@@ -192,5 +198,7 @@ class AFT(Objective):
 class _RightCensored(AFT):
     """Where each time is exact or has no upper bound, which halves the work."""
 
-    def _between(self, at: Callable[[Values], _Point], low: Values, high: Values) -> tuple[_Point, _Point, Values]:
+    def _between(
+        self, at: Callable[[Values], _Point], low: Values, high: Values
+    ) -> tuple[_Point, _Point, Values]:
         return (lower := at(low)), _Point(0.0, 1.0, 0.0, 0.0, 0.0), lower.survival
