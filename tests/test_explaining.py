@@ -415,3 +415,21 @@ def test_the_table_leads_a_row_to_its_leaves(churn):
 def test_bad_input_is_named(churn, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(churn[1].model_, churn[0])
+
+
+def test_a_tie_between_classes_is_explained_as_it_is_predicted():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 3, (60, 3))
+    tree = hr.CARTClassifier().fit(X, rng.choice(["n", "y"], 60))
+    for reasons, label in zip(tree.model_.explain(X).top(1), tree.predict(X), strict=True):
+        assert reasons[0].output == label
+
+
+def test_each_node_of_a_lightgbm_tree_has_its_own_number():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    theirs = lgb.train({"num_leaves": 6, "verbose": -1}, lgb.Dataset(X, X.sum(axis=1)), 2)
+    table = hr.load(theirs.model_to_string().encode()).tree_table(1)
+    assert sorted(table["node"]) == list(range(11))
+    children = np.concatenate([table["left"], table["right"]])
+    assert sorted(children[children >= 0]) == sorted(table["node"][1:])
+    assert set(table["node"][table["left"] < 0]) == set(theirs.predict(X, pred_leaf=True)[:, 1])

@@ -167,3 +167,18 @@ def test_explaining_needs_only_numpy():
         print([name for name in ("matplotlib", "shap", "pandas", "sklearn") if name in sys.modules])
     """
     assert run_python(code) == "[]"
+
+
+def test_curves_of_a_continued_fit_start_at_its_first_round():
+    X, y = np.arange(40.0)[:, None], np.arange(40.0)
+    first = hr.Regressor(n_estimators=5).fit(X, y)
+    second = hr.Regressor(n_estimators=3).fit(X, y, init_model=first, eval_set=[(X, y)])
+    model = hr.load(second.model_.to_bytes())
+    assert list(hr.plot.learning_curves(model).lines[0].get_xdata()) == [6, 7, 8]
+    assert model.slice(6).history == [{"rmse": model.history[0]["rmse"][:1]}]
+
+
+def test_an_ordered_category_is_drawn_by_its_levels():
+    X = pd.DataFrame({"size": pd.Categorical(["S", "L"] * 9, ["S", "L"], ordered=True)})
+    regressor = hr.Regressor(monotone_constraints={"size": 1}).fit(X, [0, 1] * 9)
+    assert "size\n< L" in [text.get_text() for text in hr.plot.tree(regressor).texts]

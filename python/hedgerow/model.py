@@ -228,13 +228,21 @@ class Model(_core.RowScorer):
         """The model of the first so many rounds, or of those from `start` up to `stop`."""
         core = self._core.slice(rounds)
         params = self._params | {"n_estimators": core.rounds()}
-        notes = {name: self._notes[name] for name in self._notes.keys() & {"qid_column"}}
+        notes = {n: note for n, note in self._notes.items() if n in ("qid_column", "history_start")}
         start, stop = self._core.trees_of(rounds)
         if "tree_weights" in self._notes:
             notes["tree_weights"] = self._notes["tree_weights"][start:stop]
         # The scores of later rounds include the earlier trees.
-        history = [{name: s[: core.rounds()] for name, s in h.items()} for h in self._history]
-        return Model(core, self._schema, self._classes, params, [] if start else history, notes)
+        history = [] if start else self._history_until(core.rounds())
+        return Model(core, self._schema, self._classes, params, history, notes)
+
+    def _history_start(self) -> int:
+        """The number of rounds before the first that was judged."""
+        return int(self._notes.get("history_start", 0))
+
+    def _history_until(self, rounds: int) -> list[dict[str, list[float]]]:
+        count = max(rounds - self._history_start(), 0)
+        return [{name: scores[:count] for name, scores in h.items()} for h in self._history]
 
     def _with_notes(self, notes: Mapping[str, Any]) -> "Model":
         parts = self._core, self._schema, self._classes, self._params, self._history

@@ -52,6 +52,7 @@ class Trainer:
         self.rounds = 0 if earlier is None or refits else earlier.n_rounds
         #: For each validation set, each metric's score after each round.
         self.history: list[dict[str, list[float]]] = []
+        self.history_start = self.rounds
         self.judge = Judge(task, [])
         self._scorers: list[Callable[..., list[float]]] = []
         self._training_judges: dict[Any, tuple[Judge, Callable[..., list[float]]]] = {}
@@ -234,6 +235,8 @@ class Trainer:
         )
         if getattr(objective, "lambdarank_unbiased", False):
             notes["position_bias"] = json.loads(self._source.bias())
+        if self.history and self.history_start:
+            notes["history_start"] = self.history_start
         if self._data.qid_column is not None:
             notes["qid_column"] = self._data.qid_column
         core = self._core.snapshot(rounds, self._link)

@@ -97,9 +97,7 @@ def fit(
 
 def _carry_history(earlier: Model, trainer: Trainer) -> None:
     """Goes on with the earlier scores if these sets repeat the last, so early stopping does too."""
-    before = [
-        {name: scores[: earlier.n_rounds] for name, scores in h.items()} for h in earlier.history
-    ]
+    before = earlier._history_until(earlier.n_rounds)
     if list(map(list, before)) != list(map(list, trainer.history)):
         return
     if all(
@@ -108,7 +106,7 @@ def _carry_history(earlier: Model, trainer: Trainer) -> None:
         for scores, present in zip(before, trainer.present_scores(), strict=True)
         for name, score in present.items()
     ):
-        trainer.history = before
+        trainer.history, trainer.history_start = before, earlier._history_start()
 
 
 def read_eval_set(

@@ -87,9 +87,12 @@ class Explanation:
         data = np.atleast_2d(self.data)
         values = self.values.reshape(*data.shape, len(self.outputs))
         margins = values.sum(axis=1) + self.base_values.reshape(len(data), len(self.outputs))
+        # Summing again rounds differently, which must not break a tie.
+        slack = 1e-12 * (np.abs(values).sum(axis=1) + np.abs(margins)).max(axis=1, keepdims=True)
+        highest = margins >= margins.max(axis=1, keepdims=True) - slack
         reasons = [
             self._reasons(data[row], values[row, :, position], self.outputs[position], count)
-            for row, position in enumerate(margins.argmax(axis=1).tolist())
+            for row, position in enumerate(highest.argmax(axis=1).tolist())
         ]
         return reasons[0] if self.is_one_row else reasons
 

@@ -38,6 +38,8 @@ def table(
     core: _core.Model, schema: Schema, outputs: Sequence[Any], tree: int | None
 ) -> dict[str, NDArray[Any]]:
     nodes = _core.nodes(core, None if tree is None else Integer(0)("tree", tree))
+    if schema.conventions == "lightgbm":
+        _number_branches_last(nodes)
     all_levels, all_values = nodes.pop("all_levels"), nodes.pop("all_values")
     if nodes["value"].max(initial=0) > 1:
         values = _objects([run or None for run in _runs(all_values, nodes["value"])])
@@ -51,6 +53,15 @@ def table(
         "levels": _levels(nodes["feature"], nodes["levels"], all_levels, schema),
         "value": values,
     }
+
+
+def _number_branches_last(nodes: dict[str, NDArray[Any]]) -> None:
+    """LightGBM numbers its leaves and its branches separately, each from 0."""
+    is_branch, trees = nodes["feature"] >= 0, nodes["tree"]
+    leaves = np.bincount(trees[~is_branch])
+    nodes["node"] = nodes["node"] + is_branch * leaves[trees]
+    children = nodes["node"][nodes["depth"] > 0]
+    nodes["left"][is_branch], nodes["right"][is_branch] = children[::2], children[1::2]
 
 
 def _levels(

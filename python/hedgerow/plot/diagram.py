@@ -95,6 +95,8 @@ def _question(table: dict[str, Any], node: int, schema: Schema, lines: int) -> s
         return f"{name}\nis missing" if table["missing_left"][node] else f"{name}\nnever"
     if levels is not None:
         return f"{name}\n{_among(levels, lines)}"
+    if column.is_ordered and threshold <= len(column.levels) - 1:
+        return f"{name}\n< {value_label(column.levels[max(int(np.ceil(threshold)), 0)])}"
     if column.levels:
         return f"{name}\ncode < {threshold:g}"
     limit = plain_value(column, threshold)

@@ -45,9 +45,10 @@ def learning_curves(model: Any, metric: str | None = None, *, ax: Axes | None = 
         raise ValueError("model has no history; train it with an eval_set")
     metric = [*history[-1]][-1] if metric is None else Choice(history[-1])("metric", metric)
     ax, curves = canvas.axes(ax), [scores[metric] for scores in history]
-    lines = [ax.plot(np.arange(len(curve)) + 1, curve)[0] for curve in curves]
+    rounds = to_model(model)._history_start() + 1 + np.arange(len(curves[-1]))
+    lines = [ax.plot(rounds, curve)[0] for curve in curves]
     labels = [f"eval_set[{number}]" for number in range(len(curves))]
-    if kept < len(curves[-1]):
+    if (kept < rounds).any():
         lines.append(ax.axvline(kept, color=GREY, linestyle="--", linewidth=1))
         labels.append(f"{kept} rounds kept")
     canvas.plain_legend(ax, lines, labels)
@@ -85,7 +86,8 @@ def _lines(
     grid, name = found.grid[0], canvas.axis_label(found.features[0], column.kind)
     meaning = f"mean {margin_label(next(iter(curves)) if len(curves) == 1 else None)}"
     if _is_discrete(column, grid):
-        order = np.argsort(-next(iter(curves.values())), kind="stable")
+        by_effect = np.argsort(-next(iter(curves.values())), kind="stable")
+        order = np.arange(len(grid)) if column.is_ordered else by_effect
         ax = canvas.axes(ax, 7, 1.5 + 0.2 * min(len(grid), 40))
         lines = [ax.plot(curve[order], range(len(grid)), "o")[0] for curve in curves.values()]
         canvas.mark_levels(ax.yaxis, [value_label(grid[i]) for i in order])

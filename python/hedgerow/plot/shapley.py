@@ -129,7 +129,7 @@ def _leading(sizes: NDArray[np.float64], max_features: int) -> tuple[list[int], 
 def _shades(column: Column, data: NDArray[np.float64]) -> NDArray[np.float64]:
     """From 0 to 1, with the tails cut off so that outliers do not use up the colours."""
     finite = data[np.isfinite(data)]
-    if column.kind in ("category", "code") or len(finite) == 0:
+    if (column.kind in ("category", "code") and not column.is_ordered) or len(finite) == 0:
         return np.full(len(data), np.nan)
     low, high = np.percentile(finite, [5, 95])
     low, high = (low, high) if low < high else (finite.min(), finite.max())
@@ -181,9 +181,10 @@ def _colors(ax: Axes, e: Explanation, position: int) -> NDArray[np.float64]:
 def _places(
     ax: Axes, column: Column, data: NDArray[np.float64], values: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """Marks the levels in the order of their mean values, and scatters the rows about them."""
+    """Marks the levels in their own order or else by mean value, and scatters rows about them."""
     codes, groups, counts = np.unique(data, return_inverse=True, return_counts=True)
-    order = np.argsort(np.bincount(groups, values) / counts, kind="stable")
+    means = np.bincount(groups, values) / counts
+    order = np.argsort(codes if column.is_ordered else means, kind="stable")
     canvas.mark_levels(ax.xaxis, [value_label(plain_value(column, code)) for code in codes[order]])
     return np.argsort(order)[groups] + np.random.default_rng(0).uniform(-0.3, 0.3, len(data))
 
