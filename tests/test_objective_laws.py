@@ -155,6 +155,7 @@ def test_the_intercept_is_optimal(case, has_offset):
 
 @pytest.mark.parametrize("size", [50, 800, 1e40])
 @pytest.mark.parametrize("case", ALL)
+@pytest.mark.filterwarnings("ignore:no split can pass")
 def test_extreme_margins_stay_finite(case, size):
     objective, y = ALL[case]
     offset = size * np.sign(OFFSETS[:, : outputs(objective)])
