@@ -109,8 +109,8 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """Each row's likeliest class; if `y` had several columns, a 0 or a 1 for each."""
-        scores = self._scores(X, offset, "response" if self._gives_probabilities() else "margin")
-        even = 0.5 if self._gives_probabilities() else 0.0
+        output, even = ("margin", 0.0) if self._lacks_probabilities() else ("response", 0.5)
+        scores = self._scores(X, offset, output)
         if _is_multi_label(self.model_):
             return (scores > even).astype(np.int64)
         if scores.ndim == 2:
@@ -119,7 +119,7 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """Each row's probability of each class, in the order of `classes_`."""
-        if not self._gives_probabilities():
+        if self._lacks_probabilities():
             raise ValueError(
                 f"the objective {self._fitted().objective!r} gives margins, not probabilities; "
                 "apply your own link to model_.predict(X, output='margin')"
@@ -132,9 +132,8 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         return both
 
     def _lacks_probabilities(self) -> bool:
-        if self.__sklearn_is_fitted__():
-            return not self._gives_probabilities()
-        name = getattr(self.objective, "name", self.objective)
+        objective = self.model_.objective if self.__sklearn_is_fitted__() else self.objective
+        name = getattr(objective, "name", objective)
         return callable(name) or name in WITHOUT_PROBABILITIES
 
     # scikit-learn prefers it to `predict_proba`, so it is only there in place of that.
@@ -148,9 +147,6 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The accuracy."""
         return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
-
-    def _gives_probabilities(self) -> bool:
-        return self._fitted().objective not in WITHOUT_PROBABILITIES
 
     @classmethod
     def _can_hold(cls, model: Model) -> bool:
