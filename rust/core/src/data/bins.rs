@@ -17,7 +17,7 @@ const MOST_BINS: usize = 65_535;
 pub enum Panel {
     Bytes(BytePanel),
     Sparse(SparsePanel),
-    Sorted(SortedColumn),
+    Sorted(Vec<SortedColumn>),
 }
 
 /// A table with every value replaced by its bin. Any number of fits may share one.
@@ -66,14 +66,17 @@ impl Bins {
         let columns = threads.map(50 * matrix.size(), 0..bins.cuts.len(), |feature| {
             SortedColumn::if_varied(matrix, feature, threads)
         })?;
-        let mut others = Vec::new();
+        let (mut sorted, mut others) = (Vec::new(), Vec::new());
         for (feature, column) in columns.into_iter().enumerate() {
             if let Some((column, cuts)) = column {
                 bins.cuts[feature] = cuts;
-                bins.add_panel(Panel::Sorted(column));
+                sorted.push(column);
             } else {
                 others.push(feature);
             }
+        }
+        if !sorted.is_empty() {
+            bins.add_panel(Panel::Sorted(sorted));
         }
         let surveyor = Surveyor::new(matrix, usize::MAX, None)?;
         let cut =
@@ -170,7 +173,9 @@ impl Bins {
             Panel::Sparse(panel) => {
                 panel.columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i));
             }
-            Panel::Sorted(column) => house(column.feature, 0),
+            Panel::Sorted(columns) => {
+                columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i))
+            }
         }
         self.panels.push(panel);
     }

@@ -59,7 +59,7 @@ impl<'a> Router<'a> {
     /// The router for a rule whose feature has these cuts, and is in this column of this panel.
     pub(super) fn new(rule: &Rule, cuts: &Cuts, panel: &'a Panel, column: usize) -> Self {
         Self(match (panel, BinSet::new(rule, cuts)) {
-            (Panel::Sorted(column), lefts) => Route::Words(&column.bins, lefts),
+            (Panel::Sorted(columns), lefts) => Route::Words(&columns[column].bins, lefts),
             (Panel::Sparse(panel), lefts) => match &panel.columns[column] {
                 column if column.bins.is_empty() => Route::Listed(column, lefts),
                 column => Route::Words(&column.bins, lefts),

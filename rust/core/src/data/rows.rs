@@ -95,6 +95,11 @@ impl<'a> Rows<'a> {
         self.runs.iter().filter(|run| run.role != Role::Unsampled)
     }
 
+    /// The other runs.
+    pub fn unsampled(&self) -> impl Iterator<Item = &Run<'a>> {
+        self.runs.iter().filter(|run| run.role == Role::Unsampled)
+    }
+
     /// The number of rows that count towards the tree.
     pub fn count(&self) -> usize {
         self.sampled().map(|run| run.offsets.len()).sum()

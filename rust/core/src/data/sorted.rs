@@ -1,7 +1,7 @@
 //! A feature sorted once, for the exact finder.
 
 use super::cuts::{from_order_key, order_key};
-use super::{Cuts, Entry, Matrix};
+use super::{Cuts, Matrix};
 use crate::kernels::memory::{collect, extend, zeroed};
 use crate::kernels::sorting::sort_rows;
 use crate::random::Key;
@@ -15,9 +15,10 @@ const MISSING: i64 = i64::MIN;
 pub struct SortedColumn {
     pub feature: usize,
     /// Every row, by ascending bin.
-    pub entries: Vec<Entry>,
+    pub order: Vec<u32>,
     /// Each row's bin.
     pub bins: Vec<u32>,
+    pub has_gaps: bool,
 }
 
 impl SortedColumn {
@@ -48,20 +49,19 @@ impl SortedColumn {
 
     fn from_order(feature: usize, order: &[(i64, u32)], threads: &Threads) -> Result<(Self, Cuts)> {
         let rows = order.len();
-        let (mut values, mut entries, mut bins) =
-            (collect(rows, [])?, collect(rows, [])?, zeroed(rows)?);
+        let (mut values, mut bins) = (collect(rows, [])?, zeroed(rows)?);
         let mut last = MISSING;
         for &(key, row) in order {
             if std::mem::replace(&mut last, key) != key {
                 threads.check()?;
                 values.push(from_order_key(key));
             }
-            let bin = values.len() as u32;
-            entries.push(Entry { row, bin });
-            bins[row as usize] = bin;
+            bins[row as usize] = values.len() as u32;
         }
         values.shrink_to_fit();
-        Ok((Self { feature, entries, bins }, Cuts::exact(values)))
+        let has_gaps = order[0].0 == MISSING;
+        let order = collect(rows, order.iter().map(|&(_, row)| row))?;
+        Ok((Self { feature, order, bins, has_gaps }, Cuts::exact(values)))
     }
 }
 

@@ -116,7 +116,6 @@ impl<'a> Grower<'a, '_> {
         let allowed = draws.node_features(place.depth, place.key);
         let (total, bounds) = (context.gradients.total, &place.limits.bounds);
         let query = Query { allowed: &allowed, rows: rows.count(), total, bounds };
-        context.flags.set(&rows, true);
         let panels =
             context.threads.map(2 * self.work(rows.count()), context.scopes.iter(), |scope| {
                 let finder = Finder::for_root(scope, &rows, context)?;
@@ -169,8 +168,6 @@ impl<'a> Grower<'a, '_> {
             return Ok([None, None]);
         }
         let rows = rows.split(&context.bins.router(&split.rule), context.threads)?;
-        context.flags.set(&rows[0], true);
-        context.flags.set(&rows[1], false);
         let queries = [0, 1].map(|side| {
             let (rows, total, bounds) =
                 (rows[side].count(), split.sums[0][side], &places[side].limits.bounds);

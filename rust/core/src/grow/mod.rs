@@ -12,12 +12,12 @@ mod sampling;
 
 pub use refit::refit;
 
-use crate::data::{Bins, Panel};
+use crate::data::Bins;
 use crate::gradient::Pair;
 use crate::kernels::memory::grow_to;
 use crate::model::Values;
 use crate::random::Key;
-use crate::split::{Context, Flags, Regularization, Scope, Spares};
+use crate::split::{Context, Regularization, Scope, Spares};
 use crate::{Params, Result, Threads, Tree, TreeMethod};
 
 /// The memory that growing a tree takes for each row, kept from one tree to the next.
@@ -61,22 +61,11 @@ impl Ground<'_> {
         let (regularization, outputs) = (Regularization::new(params), seed.gradients.len());
         let draws = sampling::Draws::new(params, bins.cuts.len(), seed.key);
         let scopes = &Scope::all(bins, &draws.tree_features);
-        let is_sorted = bins.panels.iter().any(|panel| matches!(panel, Panel::Sorted(_)));
-        let flags = &Flags::new(if is_sorted { bins.rows } else { 0 })?;
         let Workspace { root, slots } = workspace;
         let (channels, rows) = root.start(seed.gradients, &draws, self)?;
         let (channels, gradients) = (&*channels, &channels[0]);
-        let context = Context {
-            bins,
-            params,
-            scopes,
-            channels,
-            gradients,
-            regularization,
-            flags,
-            spares,
-            threads,
-        };
+        let context =
+            Context { bins, params, scopes, channels, gradients, regularization, spares, threads };
 
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
         let is_exact = params.tree_method == TreeMethod::Exact;

@@ -10,17 +10,21 @@ use crate::gradient::Pair;
 pub fn prefix_sums(cells: &mut [Pair]) {
     let mut sum = Pair::ZERO;
     let (groups, rest) = cells.as_chunks_mut::<4>();
-    // Sums are exact, so they may be regrouped: only one add in four waits for the running sum.
     for group in groups {
-        let [a, b, c, d] = *group;
-        let (ab, cd) = (a + b, c + d);
-        *group = [sum + a, sum + ab, (sum + ab) + c, sum + (ab + cd)];
+        *group = run_four(sum, *group);
         sum = group[3];
     }
     for cell in rest {
         sum += *cell;
         *cell = sum;
     }
+}
+
+/// Four running sums. They are exact, so they may be regrouped: the last waits only one add for `sum`.
+#[inline(always)]
+pub fn run_four(sum: Pair, [a, b, c, d]: [Pair; 4]) -> [Pair; 4] {
+    let (ab, cd) = (a + b, c + d);
+    [sum + a, sum + ab, (sum + ab) + c, sum + (ab + cd)]
 }
 
 /// Sets each `complements[i]` to `total` less `cells[i..]`. There is one more of them than cells.

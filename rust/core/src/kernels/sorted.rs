@@ -1,53 +1,70 @@
-//! The two passes of the exact finder over a node's sorted entries.
+//! The two passes of the exact finder over a node's rows, in the order of one feature.
 
-use std::cell::Cell;
+use fearless_simd::prelude::*;
 
-use super::memory::prefetch;
-use crate::data::Entry;
 use crate::gradient::Pair;
 
-const ROWS_AHEAD: usize = 32;
+/// Marks a new number as one in the child that is moved out.
+pub const MOVED: u32 = 1 << 31;
+/// The room that each child's order needs past its end.
+pub const SLACK: usize = 16;
+const BLOCK: usize = 256;
 
-/// Deals entries into two lists, in order and without a branch. Each needs room for one extra.
+/// Gives each of `len` rows its number in `renumbered`, and deals them to two children in order.
+///
+/// The rows are those of `order`, or else of `kept` itself.
 #[inline(always)]
-pub fn deal(
-    entries: impl Iterator<Item = Entry>,
-    kept: &[Cell<Entry>],
-    moved: &mut [Entry],
-    stays: impl Fn(Entry) -> bool,
+pub fn deal<S: Simd>(
+    simd: S,
+    (order, len): (Option<&[u32]>, usize),
+    renumbered: &[u32],
+    kept: &mut [u32],
+    moved: &mut [u32],
 ) {
-    let mut count = 0;
-    for (done, entry) in entries.enumerate() {
-        kept[count].set(entry);
-        moved[done - count] = entry;
-        count += usize::from(stays(entry));
+    let (mut block, mut count, width) = ([0; BLOCK], 0, S::u32s::LEN);
+    for start in (0..len).step_by(BLOCK) {
+        let old = &order.unwrap_or(kept)[start..len.min(start + BLOCK)];
+        look_up(old, renumbered, &mut block);
+        // The last vector is filled with rows that stay, which land in the slack.
+        let end = old.len().next_multiple_of(width);
+        block[old.len()..end].iter_mut().for_each(|new| *new = 0);
+        for (new, done) in block[..end].chunks_exact(width).zip((start..).step_by(width)) {
+            let new = S::u32s::from_slice(simd, new);
+            let moves = new.bitcast::<S::i32s>().simd_lt(0);
+            new.compress(!moves).store_slice(&mut kept[count..][..width]);
+            (new ^ MOVED).compress(moves).store_slice(&mut moved[done - count..][..width]);
+            count += width - moves.to_bitmask().count_ones() as usize;
+        }
     }
 }
 
-/// Adds up to `N` entries' pairs to `sum`, and notes that wherever a value ends. Counts those ends.
-///
-/// The last of `entries` is never added, since no value follows it.
+/// Out of line, since vector gathers are slower than plain loads on many processors.
 #[inline(never)]
-pub fn running_sums<const N: usize>(
-    entries: &[Entry],
-    pairs: &[Pair],
-    sum: &mut Pair,
-    ends: &mut [Pair; N],
-) -> usize {
-    let (mut count, mut running) = (0, *sum);
-    let mut add = |entry: &Entry, next: &Entry| {
-        running += pairs[entry.row as usize];
-        ends[count % N] = running;
-        count += usize::from(entry.bin != next.bin);
-    };
-    if let Some(entries) = entries.get(..N + ROWS_AHEAD) {
-        for i in 0..N {
-            prefetch(pairs, entries[i + ROWS_AHEAD].row as usize);
-            add(&entries[i], &entries[i + 1]);
+fn look_up(indices: &[u32], table: &[u32], found: &mut [u32]) {
+    let (groups, rest) = indices.as_chunks::<8>();
+    for (found, indices) in found.as_chunks_mut::<8>().0.iter_mut().zip(groups) {
+        for i in 0..8 {
+            found[i] = table[indices[i] as usize];
         }
-    } else {
-        entries.iter().zip(&entries[1..]).take(N).for_each(|(entry, next)| add(entry, next));
     }
-    *sum = running;
-    count
+    for (found, &index) in found[8 * groups.len()..].iter_mut().zip(rest) {
+        *found = table[index as usize];
+    }
+}
+
+/// Sets `running` to the sums of `sum` and the pairs so far in `order`, and returns the last.
+#[inline(always)]
+pub fn running_sums(order: &[u32], pairs: &[Pair], mut sum: Pair, running: &mut [Pair]) -> Pair {
+    let (groups, rest) = order.as_chunks::<4>();
+    let (running_groups, running_rest) = running[..order.len()].as_chunks_mut::<4>();
+    for (running, &[a, b, c, d]) in running_groups.iter_mut().zip(groups) {
+        let pair = |number: u32| pairs[number as usize];
+        *running = super::scan::run_four(sum, [pair(a), pair(b), pair(c), pair(d)]);
+        sum = running[3];
+    }
+    for (running, &number) in running_rest.iter_mut().zip(rest) {
+        sum += pairs[number as usize];
+        *running = sum;
+    }
+    sum
 }

@@ -13,10 +13,10 @@ mod histogram;
 mod search;
 mod spares;
 mod sparse;
+mod stretches;
 
 use std::cmp::Reverse;
 
-pub use exact::Flags;
 use exact::SortedRows;
 pub use gain::{Bounds, Regularization};
 use histogram::{Histogram, Layout};
@@ -77,8 +77,6 @@ pub struct Context<'a> {
     /// The channel in hand.
     pub gradients: &'a Rounded<'a>,
     pub regularization: Regularization,
-    /// Set for the rows of the root, and then for those of each left child.
-    pub flags: &'a Flags,
     pub spares: &'a Spares,
     pub threads: &'a Threads,
 }
@@ -100,7 +98,7 @@ impl Context<'_> {
 pub enum Scope<'a> {
     Bytes(Layout<'a>),
     Sparse(&'a SparsePanel),
-    Sorted(&'a SortedColumn),
+    Sorted(Vec<&'a SortedColumn>),
 }
 
 impl<'a> Scope<'a> {
@@ -111,7 +109,11 @@ impl<'a> Scope<'a> {
             Panel::Sparse(panel) => {
                 panel.columns.iter().any(|c| drawn[c.feature]).then_some(Self::Sparse(panel))
             }
-            Panel::Sorted(column) => drawn[column.feature].then_some(Self::Sorted(column)),
+            Panel::Sorted(columns) => {
+                let columns: Vec<_> =
+                    columns.iter().filter(|column| drawn[column.feature]).collect();
+                (!columns.is_empty()).then_some(Self::Sorted(columns))
+            }
         });
         scopes.collect()
     }
@@ -136,9 +138,7 @@ impl<'a> Finder<'a> {
                 let all = channels.map(|context| SparseHistogram::for_root(panel, rows, &context));
                 Self::Sparse(panel, all.collect::<Result<_>>()?)
             }
-            Scope::Sorted(column) => {
-                Self::Exact(SortedRows::for_root(column, rows.count(), context)?)
-            }
+            Scope::Sorted(columns) => Self::Exact(SortedRows::for_root(columns, rows, context)?),
         })
     }
 
@@ -164,9 +164,7 @@ impl<'a> Finder<'a> {
                 by_subtraction(parents, rows, context, build, subtract)?
                     .map(|all| Self::Sparse(panel, all))
             }
-            Self::Exact(sorted) => {
-                sorted.split(rows.each_ref().map(Rows::count), context)?.map(Self::Exact)
-            }
+            Self::Exact(sorted) => sorted.split(rows, context)?.map(Self::Exact),
         })
     }
 
@@ -184,7 +182,7 @@ impl<'a> Finder<'a> {
         match self {
             Self::Histogram(_, channels) => Histogram::best_split(channels, query, context),
             Self::Sparse(_, channels) => SparseHistogram::best_split(channels, query, context),
-            Self::Exact(sorted) => sorted.best_split(query, context),
+            Self::Exact(sorted) => stretches::best_split(sorted, query, context),
         }
     }
 
@@ -203,7 +201,7 @@ impl<'a> Finder<'a> {
         let panels = bins.panels.iter().map(|panel| match panel {
             Panel::Bytes(panel) => panel.columns.len() * (rows / 4 + 400),
             Panel::Sparse(panel) => 2 * (rows + panel.entries_in(rows)),
-            Panel::Sorted(_) => 3 * rows + 200,
+            Panel::Sorted(columns) => columns.len() * (2 * rows + 100),
         });
         panels.sum()
     }

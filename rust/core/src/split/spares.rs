@@ -8,7 +8,6 @@ use crossbeam_utils::CachePadded;
 
 use super::general::Room;
 use crate::Result;
-use crate::data::Entry;
 use crate::gradient::{Packed, Pair};
 use crate::kernels::accumulate::{Cells, Staged};
 use crate::kernels::memory::zeroed;
@@ -25,7 +24,8 @@ pub struct Spares {
     pub touched_cells: Shelf<u64>,
     pub listed_cells: Shelves<u32>,
     pub listed_sums: Shelves<Pair>,
-    pub entries: Shelves<Entry>,
+    pub row_numbers: Shelves<u32>,
+    pub orders: Shelves<u32>,
     pub rooms: Shelf<Room>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,
@@ -68,7 +68,7 @@ pub struct Shelves<T>(Vec<Shelf<T>>);
 
 impl<T> Default for Shelves<T> {
     fn default() -> Self {
-        Self((0..=u32::BITS + 1).map(|_| Shelf::default()).collect())
+        Self((0..=u32::BITS).map(|_| Shelf::default()).collect())
     }
 }
 
@@ -76,7 +76,7 @@ impl<T: Zeroable> Shelves<T> {
     /// A buffer of at least `len` items, and at most twice that.
     pub fn borrow(&self, len: usize) -> Result<Loan<'_, T>> {
         let len = len.next_power_of_two();
-        self.0[len.ilog2() as usize].borrow(len)
+        self.0[len.ilog2().min(u32::BITS) as usize].borrow(len)
     }
 }
 
