@@ -20,6 +20,17 @@ pub enum Panel {
     Sorted(Vec<SortedColumn>),
 }
 
+impl Panel {
+    /// Whether its finder meets the root's rows column by column, and so in no order.
+    pub(crate) fn is_read_by_column(&self) -> bool {
+        match self {
+            Self::Bytes(_) => false,
+            Self::Sparse(panel) => !panel.is_cached(),
+            Self::Sorted(_) => true,
+        }
+    }
+}
+
 /// A table with every value replaced by its bin. Any number of fits may share one.
 pub struct Bins {
     pub(crate) rows: usize,

@@ -1,59 +1,69 @@
 //! Byte columns, stored for the histogram finder.
 
+use std::ops::DerefMut;
+
 use super::ByteColumn;
 use crate::kernels::accumulate::{MOST_COLUMNS, RowMajor};
-use crate::kernels::memory::{CACHE_LINE, zeroed_matrix};
+use crate::kernels::memory::{CACHE_LINE, zeroed};
+use crate::kernels::transpose::transpose;
 use crate::pool::Few;
 use crate::{Result, Threads};
 
-const BLOCK_ROWS: usize = 512;
+const BLOCK_ROWS: usize = 1 << 13;
 
 /// A few byte columns, twice: by column for partitioning and by row for histograms.
 pub struct BytePanel {
     pub columns: Vec<ByteColumn>,
-    by_row: Vec<u8>,
+    pub by_row: ByRow<Vec<u8>>,
 }
 
 impl BytePanel {
-    /// Panels of equal width: at most so wide that a row is half a cache line, and that two
-    /// sibling histograms stay in the L2 cache.
     pub fn all(columns: Vec<ByteColumn>, threads: &Threads) -> Result<Few<Self>> {
-        let count = columns.len().div_ceil(MOST_COLUMNS);
-        let (work, mut columns) =
-            (columns.iter().map(|c| c.codes.len()).sum(), columns.into_iter());
-        let groups = (1..=count).rev().map(|panels_left| {
-            let width = columns.len().div_ceil(panels_left);
-            columns.by_ref().take(width).collect()
-        });
-        threads.map(work, groups, |columns| Self::new(columns, threads))
-    }
-
-    fn new(columns: Vec<ByteColumn>, threads: &Threads) -> Result<Self> {
-        let (rows, stride) = (columns[0].codes.len(), stride(columns.len()));
-        let mut by_row = zeroed_matrix(rows + CACHE_LINE, stride)?;
-        let skip = line_start(&by_row);
-        let blocks = by_row[skip..][..rows * stride].chunks_mut(BLOCK_ROWS * stride).enumerate();
-        threads.map(rows * columns.len(), blocks, |(block, by_row)| {
-            for (position, column) in columns.iter().enumerate() {
-                let codes = &column.codes[block * BLOCK_ROWS..];
-                for (row, &code) in by_row.chunks_exact_mut(stride).zip(codes) {
-                    row[position] = code;
-                }
-            }
-            Ok(())
-        })?;
-        Ok(Self { columns, by_row })
-    }
-
-    pub fn by_row(&self) -> RowMajor<'_> {
-        let bins = &self.by_row[line_start(&self.by_row)..];
-        RowMajor { bins, stride: stride(self.columns.len()) }
+        let work = columns.iter().map(|column| column.codes.len()).sum();
+        threads.map(work, in_panels(columns), |columns| {
+            Ok(Self { by_row: ByRow::new(columns.iter(), zeroed, threads)?, columns })
+        })
     }
 }
 
-/// Rows are padded so that none straddles two cache lines.
-fn stride(columns: usize) -> usize {
-    columns.next_power_of_two().max(8)
+/// Groups columns into panels of equal width: at most so wide that a row is half a cache line, and
+/// that two sibling histograms stay in the L2 cache.
+pub fn in_panels<T>(columns: Vec<T>) -> impl Iterator<Item = Vec<T>> {
+    let (count, mut columns) = (columns.len().div_ceil(MOST_COLUMNS), columns.into_iter());
+    (1..=count).rev().map(move |panels_left| {
+        let width = columns.len().div_ceil(panels_left);
+        columns.by_ref().take(width).collect()
+    })
+}
+
+/// A row-major copy of some columns, padded so that no row straddles two cache lines.
+pub struct ByRow<B> {
+    bytes: B,
+    stride: usize,
+}
+
+impl<B: DerefMut<Target = [u8]>> ByRow<B> {
+    /// Copies the columns into what `allocate` gives.
+    pub fn new<'c>(
+        columns: impl Iterator<Item = &'c ByteColumn>,
+        allocate: impl FnOnce(usize) -> Result<B>,
+        threads: &Threads,
+    ) -> Result<Self> {
+        let columns: Vec<_> = columns.map(|column| &column.codes[..]).collect();
+        let (rows, stride) = (columns[0].len(), columns.len().next_power_of_two().max(8));
+        let mut bytes = allocate((rows + CACHE_LINE) * stride)?;
+        let skip = line_start(&bytes);
+        let blocks = bytes[skip..][..rows * stride].chunks_mut(BLOCK_ROWS * stride).enumerate();
+        threads.map(rows * stride / 8, blocks, |(block, by_row)| {
+            transpose(&columns, block * BLOCK_ROWS, stride, by_row);
+            Ok(())
+        })?;
+        Ok(Self { bytes, stride })
+    }
+
+    pub fn view(&self) -> RowMajor<'_> {
+        RowMajor { bins: &self.bytes[line_start(&self.bytes)..], stride: self.stride }
+    }
 }
 
 fn line_start(bytes: &[u8]) -> usize {

@@ -16,7 +16,7 @@ mod targets;
 
 pub use bins::{Bins, Panel};
 use bytemuck::Zeroable;
-pub use bytes::BytePanel;
+pub use bytes::{ByRow, BytePanel, in_panels};
 pub use cuts::{Binning, Cuts, from_order_key, order_key};
 pub use join::ByteColumn;
 pub use matrix::Matrix;

@@ -3,7 +3,7 @@
 
 use super::{Cuts, Entry};
 use crate::error::ensure;
-use crate::kernels::accumulate_listed::Lists;
+use crate::kernels::accumulate_listed::{Lists, MOST_EVEN_WIDTH};
 use crate::kernels::memory::{collect, zeroed};
 use crate::pool::Few;
 use crate::{Result, Threads};
@@ -47,6 +47,8 @@ pub struct SparsePanel {
     pub columns: Vec<ListedColumn>,
     /// Each column's first cell, and at last the number of cells.
     pub first_cells: Vec<u32>,
+    rows: usize,
+    /// Empty if each row has a cell in each column: its usual one, as a filler, if no other.
     row_starts: Vec<u32>,
     cells: Vec<u32>,
 }
@@ -81,38 +83,79 @@ impl SparsePanel {
         threads: &Threads,
     ) -> Result<Self> {
         let mut first_cells = vec![0];
-        let mut row_starts = zeroed::<u32>(rows + 1)?;
         for column in &columns {
             let end = first_cells[first_cells.len() - 1] as usize + cuts[column.feature].bins();
             ensure!(u32::try_from(end).is_ok(), "X has too many distinct values: over {end}");
             first_cells.push(end as u32);
-            column.entries.iter().for_each(|entry| row_starts[entry.row as usize] += 1);
         }
-        // Each start begins at its row's end, and counts down as the row is filled.
-        (1..=rows).for_each(|row| row_starts[row] += row_starts[row - 1]);
-        let mut cells = zeroed(row_starts[rows] as usize)?;
-        for (column, first_cell) in columns.iter().zip(&first_cells).rev() {
-            threads.check()?;
-            for entry in &column.entries {
-                let start = &mut row_starts[entry.row as usize];
-                *start -= 1;
-                cells[*start as usize] = first_cell + entry.bin;
-            }
-        }
+        let is_even =
+            columns.len() <= MOST_EVEN_WIDTH && columns.iter().all(|c| !c.bins.is_empty());
+        let (row_starts, cells) = if is_even {
+            (Vec::new(), even_lists(&columns, &first_cells, rows)?)
+        } else {
+            ragged_lists(&columns, &first_cells, rows, threads)?
+        };
         let labels = columns.iter().map(|c| (c.feature as u32, c.usual_bin)).collect();
-        Ok(Self { labels, columns, first_cells, row_starts, cells })
+        Ok(Self { labels, columns, first_cells, rows, row_starts, cells })
     }
 
     pub fn cell_count(&self) -> usize {
         self.first_cells[self.columns.len()] as usize
     }
 
+    /// Whether a sum for every cell stays in the L2 cache.
+    pub fn is_cached(&self) -> bool {
+        self.cell_count() <= 2 * LEAST_CELLS
+    }
+
     /// About how many entries so many rows have.
     pub fn entries_in(&self, rows: usize) -> usize {
-        (self.cells.len() as f64 * rows as f64 / (self.row_starts.len() - 1) as f64) as usize
+        (self.cells.len() as f64 * rows as f64 / self.rows as f64) as usize
     }
 
     pub fn by_row(&self) -> Lists<'_> {
-        Lists { starts: &self.row_starts, cells: &self.cells }
+        let width = self.row_starts.is_empty().then_some(self.columns.len());
+        Lists { starts: &self.row_starts, cells: &self.cells, width }
     }
+
+    /// The cells in [`Self::by_row`] that are only there to make rows equally long.
+    pub fn fillers(&self) -> impl Iterator<Item = usize> {
+        let columns =
+            self.columns.iter().zip(&self.first_cells).take(self.by_row().width.unwrap_or(0));
+        columns.map(|(column, first_cell)| (first_cell + column.usual_bin) as usize)
+    }
+}
+
+/// Each row's cell in each column.
+fn even_lists(columns: &[ListedColumn], first_cells: &[u32], rows: usize) -> Result<Vec<u32>> {
+    let mut cells = zeroed(rows * columns.len())?;
+    for (position, (column, first_cell)) in columns.iter().zip(first_cells).enumerate() {
+        let slots = cells[position..].iter_mut().step_by(columns.len());
+        slots.zip(&column.bins).for_each(|(cell, bin)| *cell = first_cell + bin);
+    }
+    Ok(cells)
+}
+
+/// Where each row's cells start, and the cells.
+fn ragged_lists(
+    columns: &[ListedColumn],
+    first_cells: &[u32],
+    rows: usize,
+    threads: &Threads,
+) -> Result<(Vec<u32>, Vec<u32>)> {
+    let mut row_starts = zeroed::<u32>(rows + 1)?;
+    let entries = columns.iter().flat_map(|column| &column.entries);
+    entries.for_each(|entry| row_starts[entry.row as usize] += 1);
+    // Each start begins at its row's end, and counts down as the row is filled.
+    (1..=rows).for_each(|row| row_starts[row] += row_starts[row - 1]);
+    let mut cells = zeroed(row_starts[rows] as usize)?;
+    for (column, first_cell) in columns.iter().zip(first_cells).rev() {
+        threads.check()?;
+        for entry in &column.entries {
+            let start = &mut row_starts[entry.row as usize];
+            *start -= 1;
+            cells[*start as usize] = first_cell + entry.bin;
+        }
+    }
+    Ok((row_starts, cells))
 }

@@ -1,6 +1,6 @@
 //! The forms in which a caller can lend a table. None of them is copied.
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, Axis, Zip};
 use num_traits::AsPrimitive;
 
 /// A two-dimensional array of numbers of any type, in any layout.
@@ -18,13 +18,8 @@ impl<T: AsPrimitive<f64> + Sync> Array for ArrayView2<'_, T> {
     }
 
     fn read(&self, column: usize, start: usize, out: &mut [f64]) {
-        let column = self.column(column);
-        if let Some(values) = column.as_slice() {
-            let values = &values[start..][..out.len()];
-            out.iter_mut().zip(values).for_each(|(out, value)| *out = value.as_());
-        } else {
-            out.iter_mut().zip(start..).for_each(|(out, row)| *out = column[row].as_());
-        }
+        let values = self.column(column).split_at(Axis(0), start).1.split_at(Axis(0), out.len()).0;
+        Zip::from(out).and(values).for_each(|out, value| *out = value.as_());
     }
 }
 

@@ -1,7 +1,14 @@
 //! A sum of floats that is the same in any order.
 
+use crate::kernels::math::ROUNDER;
+use crate::kernels::vectorized;
+
 const LIMBS: usize = 64;
 const LIMB_BITS: usize = 32;
+const BLOCK: usize = 128;
+const LANES: usize = 16;
+/// The bits of a value on one grid, so few that a block's sum on it is exact.
+const GRID_BITS: i32 = 44;
 
 /// Adds floats without rounding, as one integer that spans every exponent.
 #[derive(Clone, Debug)]
@@ -39,6 +46,33 @@ impl ExactSum {
         self.limbs[exponent / LIMB_BITS] += i128::from(signed) << (exponent % LIMB_BITS);
     }
 
+    /// Adds many values, each times its weight. Zero times anything counts as zero.
+    ///
+    /// The leading bits of a block's values are summed as floats, exactly, on two grids. Only what
+    /// is left below those is added one by one.
+    pub fn add_all(&mut self, values: &[f64], weights: Option<&[f64]>) {
+        for (block, values) in values.chunks(BLOCK).enumerate() {
+            let mut rests = [0.0; BLOCK];
+            rests[..values.len()].copy_from_slice(values);
+            let weights =
+                weights.map_or(&[][..], |weights| &weights[block * BLOCK..][..values.len()]);
+            vectorized!({
+                for (rest, &weight) in rests.iter_mut().zip(weights) {
+                    *rest = if weight == 0.0 { 0.0 } else { *rest * weight };
+                }
+                let size = largest_power(&rests);
+                if (1e-200..1e200).contains(&size) {
+                    let step = size * 2f64.powi(-GRID_BITS);
+                    self.add(take_on_grid(&mut rests, step));
+                    self.add(take_on_grid(&mut rests, step * 2f64.powi(-GRID_BITS)));
+                }
+                if rests.iter().fold(false, |any, &rest| any | (rest != 0.0)) {
+                    rests.iter().for_each(|&rest| self.add(rest));
+                }
+            });
+        }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.limbs.iter_mut().zip(other.limbs).for_each(|(limb, other)| *limb += other);
         self.non_finite += other.non_finite;
@@ -57,4 +91,25 @@ impl ExactSum {
         }
         sum + self.non_finite
     }
+}
+
+/// The greatest power of two that some value's size reaches; infinite if any is not finite.
+#[inline(always)]
+fn largest_power(values: &[f64; BLOCK]) -> f64 {
+    let exponents = values.iter().map(|value| (value.to_bits() >> 52) as u32 & 0x7ff);
+    f64::from_bits(u64::from(exponents.fold(0, u32::max)) << 52)
+}
+
+/// Takes from each value its nearest multiple of `step`, and returns the sum of those.
+#[inline(always)]
+fn take_on_grid(values: &mut [f64; BLOCK], step: f64) -> f64 {
+    let (rounder, mut sums) = (step * ROUNDER, [0.0; LANES]);
+    for values in values.as_chunks_mut::<LANES>().0 {
+        for (value, sum) in values.iter_mut().zip(&mut sums) {
+            let rounded = (*value + rounder) - rounder;
+            *sum += rounded;
+            *value -= rounded;
+        }
+    }
+    sums.iter().sum()
 }

@@ -50,10 +50,9 @@ impl Program {
             let task = first..rows.min(first + TASK_ROWS);
             let margins: Vec<_> = margins.chunks(rows).map(|all| &all[task.clone()]).collect();
             machine.run(&margins, Some((targets, first)), |block| {
+                let weights = targets.weights().map(|weights| &weights[first + block.start..]);
                 for (i, sum) in sums.iter_mut().enumerate() {
-                    let values =
-                        block.result(i / outputs, i % outputs).iter().zip(first + block.start..);
-                    values.for_each(|(value, row)| sum.add(weigh(*value, targets.weight(row))));
+                    sum.add_all(block.result(i / outputs, i % outputs), weights);
                 }
             });
             Ok(())
@@ -67,10 +66,4 @@ impl Program {
         };
         Ok((0..count).map(mean).collect())
     }
-}
-
-/// A row of weight zero counts for nothing, even if its value is not finite.
-#[inline(always)]
-fn weigh(value: f64, weight: f64) -> f64 {
-    if weight == 0.0 { 0.0 } else { value * weight }
 }

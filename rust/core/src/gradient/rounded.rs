@@ -73,12 +73,12 @@ impl<'a> Rounded<'a> {
         shard_rows: usize,
         threads: &Threads,
     ) -> Result<()> {
-        let pairs = &*self.limbs[0].pairs;
+        let pairs = self.pairs();
         let shards = room.chunks_mut(shard_rows).zip(root.runs.chunk_by(|a, b| a.base == b.base));
         let sums = threads.map(pairs.len(), shards, |(shard, runs)| {
             let mut sum = Pair::ZERO;
             for run in runs {
-                let grid = self.grid(run.role);
+                let grid = (run.role != Role::Unsampled).then(|| self.grid(run.role));
                 for (&offset, row) in run.offsets.iter().zip(run.rows()) {
                     let pair = grid.map_or(Pair::ZERO, |grid| grid.round(pairs[row]));
                     shard[usize::from(offset)] = pair;
@@ -94,13 +94,18 @@ impl<'a> Rounded<'a> {
         Ok(())
     }
 
-    fn grid(&self, role: Role) -> Option<Grid> {
+    /// Each row's pair before rounding.
+    pub fn pairs(&self) -> &[Pair] {
+        &self.limbs[0].pairs
+    }
+
+    /// The grid of the sampled rows with a role, for finders that have no use for limbs.
+    pub fn grid(&self, role: Role) -> Grid {
         match (role, self.packed, &self.limbs[..]) {
-            (Role::Unsampled, ..) => None,
-            (Role::Packed, Some((packing, _)), _) => Some(packing.grid()),
-            (_, _, [only]) => Some(only.grid),
+            (Role::Packed, Some((packing, _)), _) => packing.grid(),
+            (_, _, [only]) => only.grid,
             // One thread adds such rows in order, so the sums are repeatable without a grid.
-            _ => Some(Grid::NONE),
+            _ => Grid::NONE,
         }
     }
 }

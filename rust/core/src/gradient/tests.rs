@@ -54,6 +54,18 @@ proptest! {
     }
 
     #[test]
+    fn adding_by_blocks_loses_nothing(
+        values in vec((-1.0..1.0, prop_oneof![99 => Just(0), 1 => -300..300]), 0..400),
+    ) {
+        let values: Vec<f64> = values.into_iter().map(|(value, e)| value * 10f64.powi(e)).collect();
+        on_every_instruction_set(|| {
+            let mut sum = ExactSum::of(values.iter().map(|value| -value));
+            sum.add_all(&values, None);
+            assert_eq!(sum.value(), 0.0);
+        });
+    }
+
+    #[test]
     fn an_exact_sum_survives_cancellation(
         noise in vec(prop::num::f64::NORMAL, 0..50),
         kept in -1e300..1e300,

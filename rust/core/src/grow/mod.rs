@@ -60,7 +60,7 @@ impl Ground<'_> {
         let &Self { bins, params, spares, threads, .. } = self;
         let (regularization, outputs) = (Regularization::new(params), seed.gradients.len());
         let draws = sampling::Draws::new(params, bins.cuts.len(), seed.key);
-        let scopes = &Scope::all(bins, &draws.tree_features);
+        let scopes = &Scope::all(bins, &draws.tree_features, spares, threads)?;
         let Workspace { root, slots } = workspace;
         let (channels, rows) = root.start(seed.gradients, &draws, self)?;
         let (channels, gradients) = (&*channels, &channels[0]);

@@ -81,7 +81,7 @@ impl Root {
             })?;
 
         let (rows, mut packed) = (Rows::new(runs.into_iter().flatten()), packed.chunks(bins.rows));
-        let is_spelt_out = bins.panels.iter().any(|panel| !matches!(panel, Panel::Bytes(_)));
+        let is_spelt_out = bins.panels.iter().any(Panel::is_read_by_column);
         let room =
             grow_to(&mut self.by_row, if is_spelt_out { bins.rows * channels.len() } else { 0 })?;
         let (mut rooms, mut packings) = (room.chunks_mut(bins.rows), packings.into_iter());

@@ -93,31 +93,31 @@ enum Feed<'a, C> {
     Staged { rows: &'a [Staged<C>], slots: &'a mut [Staged<C>], start: usize },
 }
 
-/// For each row and each `i`, adds the row's value to `histograms[i]` at its bin in `columns[i]`.
+/// For each row and each `i`, adds the row's value to `histograms[i]` at its bin in column `i`.
 ///
-/// `columns` and the rows must ascend, and `staging` must have [`STAGING_ROWS`] entries.
+/// The rows must ascend, and `staging` must have [`STAGING_ROWS`] entries.
 pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
     histograms: &mut [Cells<C>],
-    columns: &[usize],
     batch: &Batch<C, F>,
     staging: &mut [Staged<C>],
 ) {
-    let count = if columns.len() <= widest::<C>(SOLE_TILE_BYTES) {
+    let columns = histograms.len();
+    let count = if columns <= widest::<C>(SOLE_TILE_BYTES) {
         1
     } else {
-        columns.len().div_ceil(widest::<C>(TILE_BYTES))
+        columns.div_ceil(widest::<C>(TILE_BYTES))
     };
-    let width = columns.len().div_ceil(count);
+    let width = columns.div_ceil(count);
     let mut tiles: SmallVec<[_; 8]> =
-        histograms.chunks_mut(width).zip(columns.chunks(width)).collect();
+        histograms.chunks_mut(width).zip((0..).step_by(width)).collect();
 
     if let &[first, .., last] = batch.rows
         && (last - first) as usize + 1 == batch.rows.len()
     {
         for block in batch.rows.chunks(STAGE_ROWS) {
             let rows = block[0] as usize..block[0] as usize + block.len();
-            tiles.iter_mut().for_each(|(cells, columns)| {
-                add_tile(cells, columns, batch, Feed::Consecutive(rows.clone()));
+            tiles.iter_mut().for_each(|(cells, first)| {
+                add_tile(cells, *first, batch, Feed::Consecutive(rows.clone()));
             });
         }
         return;
@@ -131,10 +131,10 @@ pub fn accumulate<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
     while len > 0 {
         let next_len = (batch.rows.len() - start).min(2 * len).min(STAGE_ROWS);
         let mut shares = next[..next_len].chunks_mut(next_len.div_ceil(tiles.len()).max(1));
-        for (cells, columns) in &mut tiles {
+        for (cells, first) in &mut tiles {
             let slots = shares.next().unwrap_or_default();
             let end = start + slots.len();
-            add_tile(cells, columns, batch, Feed::Staged { rows: &current[..len], slots, start });
+            add_tile(cells, *first, batch, Feed::Staged { rows: &current[..len], slots, start });
             start = end;
         }
         (current, next, len) = (next, current, next_len);
@@ -148,15 +148,15 @@ const fn widest<C>(bytes: usize) -> usize {
 
 fn add_tile<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
     histograms: &mut [Cells<C>],
-    columns: &[usize],
+    first: usize,
     batch: &Batch<C, F>,
     feed: Feed<C>,
 ) {
     macro_rules! unrolled {
         ($($width:literal)*) => {
-            match columns.len() {
+            match histograms.len() {
                 $($width if $width <= widest::<C>(SOLE_TILE_BYTES) => {
-                    add_unrolled::<C, F, $width>(histograms, columns, *batch, feed)
+                    add_unrolled::<C, F, $width>(histograms, first, *batch, feed)
                 })*
                 _ => unreachable!("cells are at least 8 bytes"),
             }
@@ -168,44 +168,30 @@ fn add_tile<C: Copy + AddAssign, F: Fn(C) -> C + Copy>(
 #[inline(never)]
 fn add_unrolled<C: Copy + AddAssign, F: Fn(C) -> C, const W: usize>(
     histograms: &mut [Cells<C>],
-    columns: &[usize],
+    first: usize,
     batch: Batch<C, F>,
     feed: Feed<C>,
 ) {
     let histograms: &mut [Cells<C>; W] = histograms.first_chunk_mut().expect("W histograms");
-    let columns: [usize; W] = *columns.first_chunk().expect("W columns");
-    let first = columns[0];
-    if first <= MOST_COLUMNS - W && columns[W - 1] == first + W - 1 {
-        for_each_row(
-            batch,
-            feed,
-            #[inline(always)]
-            |bins, value| {
-                // Loads are scarcer than shifts, so bins are read four at a time.
-                let (words, rest) = bins[first..first + W].as_chunks::<4>();
-                for (w, &word) in words.iter().enumerate() {
-                    let word = u32::from_le_bytes(word);
-                    for i in 0..4 {
-                        histograms[4 * w + i].0[usize::from((word >> (8 * i)) as u8)] += value;
-                    }
+    assert!(first <= MOST_COLUMNS - W);
+    for_each_row(
+        batch,
+        feed,
+        #[inline(always)]
+        |bins, value| {
+            // Loads are scarcer than shifts, so bins are read four at a time.
+            let (words, rest) = bins[first..first + W].as_chunks::<4>();
+            for (w, &word) in words.iter().enumerate() {
+                let word = u32::from_le_bytes(word);
+                for i in 0..4 {
+                    histograms[4 * w + i].0[usize::from((word >> (8 * i)) as u8)] += value;
                 }
-                for (i, &bin) in rest.iter().enumerate() {
-                    histograms[W / 4 * 4 + i].0[usize::from(bin)] += value;
-                }
-            },
-        );
-    } else {
-        for_each_row(
-            batch,
-            feed,
-            #[inline(always)]
-            |bins, value| {
-                for i in 0..W {
-                    histograms[i].0[usize::from(bins[columns[i] % MOST_COLUMNS])] += value;
-                }
-            },
-        );
-    }
+            }
+            for (i, &bin) in rest.iter().enumerate() {
+                histograms[W / 4 * 4 + i].0[usize::from(bin)] += value;
+            }
+        },
+    );
 }
 
 #[inline(always)]

@@ -19,6 +19,7 @@ pub mod sorting;
 pub mod stand;
 #[cfg(test)]
 mod tests;
+pub mod transpose;
 pub mod twigs;
 
 pub use simd::instruction_set;

@@ -10,6 +10,8 @@ use super::memory::zeroed;
 use super::partition::partition_marked;
 use super::scan::{greatest, position, prefix_sums, suffix_complements};
 use super::search::{SearchTree, gallop};
+use super::sorted::{MOVED, SLACK, deal};
+use super::transpose::transpose;
 use super::{on_every_instruction_set, vectorized};
 use crate::Error;
 use crate::gradient::Pair;
@@ -23,22 +25,22 @@ fn ulps_apart(a: f64, b: f64) -> u64 {
     if a.is_nan() && b.is_nan() { 0 } else { a.to_bits().abs_diff(b.to_bits()) }
 }
 
-fn check_accumulate<C>(stride: usize, columns: &[usize], rows: &[u32], value: fn(u32) -> C)
+fn check_accumulate<C>(stride: usize, columns: usize, rows: &[u32], value: fn(u32) -> C)
 where
     C: Copy + std::ops::AddAssign + bytemuck::Zeroable + PartialEq + std::fmt::Debug,
 {
     let bins: Vec<u8> = (0..4004 * stride).map(|i| Key::new(i as u64).below(256) as u8).collect();
     let values: Vec<C> = (0..4000).map(value).collect();
-    let mut expected = zeroed::<Cells<C>>(columns.len()).unwrap();
+    let mut expected = zeroed::<Cells<C>>(columns).unwrap();
     let mut found = expected.clone();
     for &row in rows {
-        for (cells, column) in expected.iter_mut().zip(columns) {
+        for (column, cells) in expected.iter_mut().enumerate() {
             cells.0[usize::from(bins[row as usize * stride + column])] += values[row as usize];
         }
     }
     let batch =
         Batch { matrix: RowMajor { bins: &bins, stride }, rows, values: &values, round: |v| v };
-    accumulate(&mut found, columns, &batch, &mut zeroed(STAGING_ROWS).unwrap());
+    accumulate(&mut found, &batch, &mut zeroed(STAGING_ROWS).unwrap());
     found.iter().zip(&expected).for_each(|(found, expected)| assert_eq!(found.0, expected.0));
 }
 
@@ -48,14 +50,14 @@ proptest! {
     #[test]
     fn accumulate_adds_each_row_once(
         stride in prop::sample::select(&[8usize, 16, 32][..]),
-        mask in prop_oneof![any::<u32>(), (0..32u32).prop_map(|n| u32::MAX >> n)],
+        width in 0..32usize,
         span in prop_oneof![0..300u32, 0..4000u32],
         gaps in 1..4u64,
     ) {
         let rows: Vec<_> = (span / 9..span).filter(|&row| Key::new(row.into()).below(gaps) == 0).collect();
-        let columns: Vec<_> = (0..stride).filter(|column| (mask | 1) >> column & 1 == 1).collect();
-        check_accumulate(stride, &columns, &rows, u64::from);
-        check_accumulate(stride, &columns, &rows, |row| Pair { g: -f64::from(row), h: 1.0 });
+        let columns = width % stride + 1;
+        check_accumulate(stride, columns, &rows, u64::from);
+        check_accumulate(stride, columns, &rows, |row| Pair { g: -f64::from(row), h: 1.0 });
     }
 
     #[test]
@@ -73,6 +75,32 @@ proptest! {
                 })
             });
             assert_eq!((count, moved), expected);
+        });
+    }
+
+    #[test]
+    fn transposing_keeps_each_byte(width in 1..=32usize, start in 0..20usize, rows in 0..70usize) {
+        let byte = |column: usize, row: usize| Key::new((100 * column + row) as u64).below(256) as u8;
+        let columns: Vec<Vec<_>> = (0..width).map(|c| (0..start + rows).map(|row| byte(c, row)).collect()).collect();
+        let stride = width.next_power_of_two().max(8);
+        on_every_instruction_set(|| {
+            let mut by_row = vec![0; rows * stride];
+            transpose(&columns.iter().map(Vec::as_slice).collect::<Vec<_>>(), start, stride, &mut by_row);
+            for (bytes, row) in by_row.chunks(stride).zip(start..) {
+                assert_eq!(bytes[..width], (0..width).map(|c| byte(c, row)).collect::<Vec<_>>());
+            }
+        });
+    }
+
+    #[test]
+    fn dealing_is_stable(order in vec(0..50u32, 0..600), renumbered in vec(any::<u32>(), 50)) {
+        let new = order.iter().map(|&old| renumbered[old as usize]);
+        let (stay, leave): (Vec<_>, Vec<_>) = new.partition(|new| new & MOVED == 0);
+        on_every_instruction_set(|| {
+            let (mut kept, mut moved) = ([&order[..], &[0; SLACK]].concat(), vec![0; leave.len() + SLACK]);
+            vectorized!(simd => deal(simd, (None, order.len()), &renumbered, &mut kept, &mut moved));
+            assert_eq!(kept[..stay.len()], stay);
+            assert!(moved.iter().zip(&leave).all(|(found, new)| found ^ MOVED == *new));
         });
     }
 

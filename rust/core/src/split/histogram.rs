@@ -6,11 +6,12 @@ use std::mem::replace;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::candidates::{ByBin, Sums};
+use super::layout::Layout;
 use super::search::{Query, Source, best_split};
 use super::spares::Loan;
 use super::{Context, Split};
 use crate::Result;
-use crate::data::{BytePanel, Role, RowBatch, Rows};
+use crate::data::{Role, RowBatch, Rows};
 use crate::gradient::{Limb, Packed, Packing, Pair};
 use crate::kernels::accumulate::{Batch, Cells, STAGING_ROWS, accumulate};
 use crate::kernels::scan::prefix_sums;
@@ -19,34 +20,6 @@ use crate::kernels::vectorized;
 const LEAST_BATCH_ROWS: usize = 2048;
 /// A second thread costs a second histogram, which must cross between cores to be merged.
 const MERGE_COST_IN_ROWS: usize = 6000;
-
-/// The columns of a panel that one tree uses.
-pub struct Layout<'a> {
-    panel: &'a BytePanel,
-    columns: Vec<usize>,
-    /// The number of codes in each of `columns`.
-    codes: Vec<usize>,
-    /// Each drawn feature, with its position in `columns` and among that column's members.
-    features: Vec<(usize, (usize, usize))>,
-}
-
-impl<'a> Layout<'a> {
-    /// The columns that hold features which are `drawn`, if there are any.
-    pub fn new(panel: &'a BytePanel, drawn: &[bool]) -> Option<Self> {
-        let mut layout =
-            Self { panel, columns: Vec::new(), codes: Vec::new(), features: Vec::new() };
-        for (position, column) in panel.columns.iter().enumerate() {
-            let (before, slot) = (layout.features.len(), layout.columns.len());
-            let members = column.members.iter().zip(0..).map(|(m, i)| (m.feature, (slot, i)));
-            layout.features.extend(members.filter(|&(feature, _)| drawn[feature]));
-            if layout.features.len() > before {
-                layout.columns.push(position);
-                layout.codes.push(column.code_count);
-            }
-        }
-        (!layout.columns.is_empty()).then_some(layout)
-    }
-}
 
 /// One node's running sums by code, for the columns of one panel.
 pub struct Histogram<'a> {
@@ -124,7 +97,7 @@ impl Source for Histogram<'_> {
 
     #[inline(always)]
     fn sums<'s>(&'s self, (slot, member): Self::Place, buffer: &'s mut Vec<Pair>) -> Sums<'s> {
-        let column = &self.layout.panel.columns[self.layout.columns[slot]];
+        let column = self.layout.columns[slot];
         let running = &self.cells[slot].0[..column.code_count];
         if column.is_plain {
             return Sums::Running(running, None);
@@ -171,9 +144,9 @@ impl<'a> Tally<'a> {
         let Histogram { layout, cells } = &mut self.wide;
         let (values, grid) = (&*limb.pairs, limb.grid);
         let round = move |pair| grid.round(pair);
-        let batch = Batch { matrix: layout.panel.by_row(), rows, values, round };
+        let batch = Batch { matrix: layout.by_row(), rows, values, round };
         let mut staging = context.spares.wide_staging.borrow(STAGING_ROWS)?;
-        accumulate(cells, &layout.columns, &batch, &mut staging);
+        accumulate(&mut cells[..layout.columns.len()], &batch, &mut staging);
         Ok(())
     }
 
@@ -195,9 +168,9 @@ impl<'a> Tally<'a> {
                 none.insert((packing, context.spares.packed_cells.borrow(layout.columns.len())?))
             }
         };
-        let batch = Batch { matrix: layout.panel.by_row(), rows, values, round: identity };
+        let batch = Batch { matrix: layout.by_row(), rows, values, round: identity };
         let mut staging = context.spares.packed_staging.borrow(STAGING_ROWS)?;
-        accumulate(cells, &layout.columns, &batch, &mut staging);
+        accumulate(&mut cells[..layout.columns.len()], &batch, &mut staging);
         Ok(())
     }
 

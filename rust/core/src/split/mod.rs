@@ -10,6 +10,8 @@ mod exact;
 mod gain;
 mod general;
 mod histogram;
+mod layout;
+mod listed_sums;
 mod search;
 mod spares;
 mod sparse;
@@ -19,7 +21,8 @@ use std::cmp::Reverse;
 
 use exact::SortedRows;
 pub use gain::{Bounds, Regularization};
-use histogram::{Histogram, Layout};
+use histogram::Histogram;
+use layout::Layout;
 pub use search::Query;
 use smallvec::SmallVec;
 pub use spares::Spares;
@@ -102,10 +105,15 @@ pub enum Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    /// A scope for each panel that has a feature which is `drawn`.
-    pub fn all(bins: &'a Bins, drawn: &[bool]) -> Vec<Self> {
+    /// Scopes that hold every feature which is `drawn`.
+    pub fn all(
+        bins: &'a Bins,
+        drawn: &[bool],
+        spares: &'a Spares,
+        threads: &Threads,
+    ) -> Result<Vec<Self>> {
         let scopes = bins.panels.iter().filter_map(|panel| match panel {
-            Panel::Bytes(panel) => Layout::new(panel, drawn).map(Self::Bytes),
+            Panel::Bytes(_) => None,
             Panel::Sparse(panel) => {
                 panel.columns.iter().any(|c| drawn[c.feature]).then_some(Self::Sparse(panel))
             }
@@ -115,7 +123,8 @@ impl<'a> Scope<'a> {
                 (!columns.is_empty()).then_some(Self::Sorted(columns))
             }
         });
-        scopes.collect()
+        let layouts = Layout::all(bins, drawn, spares, threads)?;
+        Ok(scopes.chain(layouts.into_iter().map(Self::Bytes)).collect())
     }
 }
 

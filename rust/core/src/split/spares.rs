@@ -21,11 +21,14 @@ pub struct Spares {
     /// Whoever borrows these leaves them zero.
     pub dense_sums: Shelf<Pair>,
     /// Whoever borrows these leaves them zero.
+    pub dense_packed: Shelf<Packed>,
+    /// Whoever borrows these leaves them zero.
     pub touched_cells: Shelf<u64>,
     pub listed_cells: Shelves<u32>,
     pub listed_sums: Shelves<Pair>,
     pub row_numbers: Shelves<u32>,
     pub orders: Shelves<u32>,
+    pub bytes: Shelf<u8>,
     pub rooms: Shelf<Room>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,

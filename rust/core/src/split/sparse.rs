@@ -6,19 +6,18 @@
 use std::mem::replace;
 
 use super::candidates::{ByBin, Sums};
+use super::listed_sums::{add_few, add_many};
 use super::search::{Query, Source, best_split};
 use super::spares::Loan;
 use super::{Context, Split};
 use crate::Result;
 use crate::data::{Rows, SparsePanel};
 use crate::gradient::Pair;
-use crate::kernels::accumulate_listed::{add_entries, for_each_cell};
+use crate::kernels::accumulate_listed::add_entries;
 use crate::kernels::memory::{grow_to, prefetch_range};
 use crate::kernels::search::gallop;
 use crate::kernels::vectorized;
 
-const CACHED_CELLS: usize = 1 << 14;
-const BATCH_ROWS: usize = 1 << 14;
 /// A child with fewer cells than one in this many of its parent's is subtracted cell by cell.
 const CELLS_PER_LOOKUP: usize = 12;
 
@@ -62,7 +61,7 @@ impl<'a> SparseHistogram<'a> {
 
     /// The root has all the rows. If its cells outgrow the cache, it goes column by column.
     pub fn for_root(panel: &'a SparsePanel, rows: &Rows, context: &Context<'a>) -> Result<Self> {
-        if panel.cell_count() <= CACHED_CELLS {
+        if panel.is_cached() {
             return Self::new(panel, rows, context);
         }
         let mut root =
@@ -82,17 +81,14 @@ impl<'a> SparseHistogram<'a> {
         let dense = &mut context.spares.dense_sums.borrow(count)?[..count];
         // With more entries than cells, looking at every cell is cheaper than noting which are hit.
         if panel.entries_in(rows.count()) >= count {
-            let total = add_rows(panel, rows, context, |cell, pair| dense[cell] += pair)?;
+            let total = add_many(panel, rows, dense, context)?;
             let mut histogram = Self::with_room(panel, count, total, context)?;
             histogram.extend((0..).zip(dense.iter_mut().map(take)));
             return Ok(histogram);
         }
         let touched =
             &mut context.spares.touched_cells.borrow(count.div_ceil(64))?[..count.div_ceil(64)];
-        let total = add_rows(panel, rows, context, |cell, pair| {
-            dense[cell] += pair;
-            touched[cell / 64] |= 1 << (cell % 64);
-        })?;
+        let total = add_few(panel, rows, (dense, touched), context)?;
         let len = vectorized!(touched.iter().map(|word| word.count_ones() as usize).sum());
         let mut histogram = Self::with_room(panel, len, total, context)?;
         histogram.len = len;
@@ -199,24 +195,6 @@ impl Source for SparseHistogram<'_> {
             usual_bin: self.panel.labels[column].1,
         })
     }
-}
-
-/// Calls `add` with each listed cell of the rows and its row's pair. Returns the rows' sum.
-#[inline(always)]
-fn add_rows(
-    panel: &SparsePanel,
-    rows: &Rows,
-    context: &Context,
-    mut add: impl FnMut(usize, Pair),
-) -> Result<Pair> {
-    let mut total = Pair::ZERO;
-    for batch in rows.batches(BATCH_ROWS, BATCH_ROWS) {
-        context.threads.check()?;
-        // One running sum, since where batches end depends on the number of threads.
-        let (rows, pairs) = (batch.numbers(), context.gradients.by_row);
-        total = for_each_cell(panel.by_row(), &rows, pairs, total, &mut add);
-    }
-    Ok(total)
 }
 
 #[inline(always)]
