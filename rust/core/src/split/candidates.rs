@@ -74,7 +74,7 @@ impl ByBin<'_> {
 #[derive(Default)]
 pub struct Scratch {
     lefts: Vec<Pair>,
-    levels: Vec<categories::Level>,
+    levels: categories::Room,
 }
 
 /// One feature of one node, ready to be searched.

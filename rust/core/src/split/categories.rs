@@ -21,8 +21,14 @@ pub struct Level {
     /// Its place among the sums that it came from.
     place: u32,
     sum: Pair,
-    /// The [`order_key`] of its shrunk mean gradient less the node's.
-    rank: i64,
+}
+
+/// Room to work in, kept from one feature to the next.
+#[derive(Default)]
+pub struct Room {
+    levels: Vec<Level>,
+    keys: Vec<i64>,
+    sorted: Vec<Level>,
 }
 
 /// The settings, as they apply to one node.
@@ -54,20 +60,20 @@ impl Rules {
         by_bin: ByBin,
         cuts: &Cuts,
         total: Pair,
-        room: &'a mut Vec<Level>,
+        Room { levels, keys, sorted }: &'a mut Room,
         lefts: &mut Vec<Pair>,
     ) -> Result<Grouping<'a>> {
         let level_count = cuts.edges.len();
         let is_one_hot = level_count < self.max_cat_to_onehot;
         let least = if level_count > self.max_cat_threshold { self.smoothing * 0.999 } else { 0.0 };
-        let (room, has_missing) = (grow_to(room, by_bin.cells.len() + 1)?, &mut false);
+        let (room, has_missing) = (grow_to(levels, by_bin.cells.len() + 1)?, &mut false);
         let (mut judged, mut place, least) = (0, 0, least.max(f64::MIN_POSITIVE));
         by_bin.for_each(
             total,
             #[inline(always)]
             |bin, sum| {
                 *has_missing |= (bin == 0) & !sum.is_zero();
-                room[judged] = Level { rank: 0, bin, place, sum };
+                room[judged] = Level { bin, place, sum };
                 place += 1;
                 judged += usize::from(sum.h >= least);
             },
@@ -80,30 +86,55 @@ impl Rules {
             return Ok(grouping);
         }
 
-        let mean = total.g / total.h;
-        for Level { sum, rank, .. } in &mut *levels {
-            *rank = order_key((sum.g - mean * sum.h) / (sum.h + self.smoothing));
-        }
-        let (levels, rest) = self.extremes(levels);
-        let grouping = Grouping { levels, rest: Some(rest), has_missing };
+        let keys = grow_to(keys, levels.len())?;
+        let decode = self.rank(levels, (by_bin.usual_bin, level_count), total, keys);
+        let (keys, rest) = self.extremes(keys);
+        sorted.clear();
+        sorted.extend(keys.iter().map(|&key| levels[decode(key)]));
+        let grouping = Grouping { levels: sorted, rest: Some(rest), has_missing };
         grouping.fill(lefts, total, |level| level.sum);
         Ok(grouping)
     }
 
-    /// The levels that lean furthest each way, sorted, and how many of those lean down.
-    fn extremes<'a>(&self, levels: &'a mut [Level]) -> (&'a [Level], usize) {
-        let order = |level: &Level| (i128::from(level.rank) << 32) | i128::from(level.bin);
-        let downs = levels.iter().filter(|level| level.rank < 0).count();
-        let (low, high) =
-            (downs.min(self.max_cat_threshold), (levels.len() - downs).min(self.max_cat_threshold));
-        let dropped = levels.len() - low - high;
-        if dropped > 0 {
-            levels.select_nth_unstable_by_key(low, order);
-            levels[low..].select_nth_unstable_by_key(dropped - 1, order);
-            levels.copy_within(low + dropped.., low);
+    /// Sets `keys` to sort as the levels' shrunk mean gradients less the node's, and then as their
+    /// bins. Returns the way from a key to its level.
+    ///
+    /// Plain integers sort several times faster than records, so a key's last bits are its level.
+    fn rank(
+        &self,
+        levels: &[Level],
+        (usual_bin, level_count): (u32, usize),
+        total: Pair,
+        keys: &mut [i64],
+    ) -> impl Fn(i64) -> usize + use<> {
+        let (mask, mean) =
+            ((2 * level_count + 2).next_power_of_two() as i64 - 1, total.g / total.h);
+        for ((key, Level { sum, .. }), i) in keys.iter_mut().zip(levels).zip(0..) {
+            let lean = (sum.g - mean * sum.h) / (sum.h + self.smoothing);
+            *key = (order_key(lean) & !mask) | (2 * i + 1);
         }
-        let kept = &mut levels[..low + high];
-        kept.sort_unstable_by_key(order);
+        // The usual bin comes last. An even number puts it in its place among the others.
+        let last = levels.len().saturating_sub(1);
+        if levels.last().is_some_and(|level| level.bin == usual_bin) {
+            let place = levels[..last].partition_point(|level| level.bin < usual_bin);
+            keys[last] = (keys[last] & !mask) | (2 * place as i64);
+        }
+        move |key| if key & 1 == 1 { (key & mask) as usize / 2 } else { last }
+    }
+
+    /// The keys that lean furthest each way, sorted, and how many of those lean down.
+    fn extremes<'a>(&self, keys: &'a mut [i64]) -> (&'a [i64], usize) {
+        let downs = keys.iter().filter(|&&key| key < 0).count();
+        let (low, high) =
+            (downs.min(self.max_cat_threshold), (keys.len() - downs).min(self.max_cat_threshold));
+        let dropped = keys.len() - low - high;
+        if dropped > 0 {
+            keys.select_nth_unstable(low);
+            keys[low..].select_nth_unstable(dropped - 1);
+            keys.copy_within(low + dropped.., low);
+        }
+        let kept = &mut keys[..low + high];
+        kept.sort_unstable();
         (kept, low)
     }
 }
