@@ -170,6 +170,9 @@ class Params:
     colsample_bytree: float | None = _param(1.0, _SHARE, "The share of features for a tree.")
     colsample_bylevel: float | None = _param(1.0, _SHARE, "The share of those for a level.")
     colsample_bynode: float | None = _param(1.0, _SHARE, "The share of those for a node.")
+    extra_trees: bool | None = _param(
+        False, _flag, "Whether each feature offers a node just one threshold, drawn at random."
+    )
     feature_weights: ByColumn[float] | None = _param(
         None,
         constraints.weights,

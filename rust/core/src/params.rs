@@ -100,6 +100,9 @@ pub struct Params {
     pub max_cat_threshold: usize,
     /// How many rows a level needs in a node to be judged, and how far its mean is shrunk.
     pub cat_smooth: f64,
+    /// Whether each feature offers a node just one threshold, drawn at random.
+    #[serde(default)]
+    pub extra_trees: bool,
     /// Seeds every draw.
     pub random_state: u64,
     /// Which thresholds are tried. The bins must have been made for it.

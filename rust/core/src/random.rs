@@ -26,6 +26,12 @@ impl Key {
         self.0 % end
     }
 
+    /// A number from 0 to 1, exclusive.
+    #[inline(always)]
+    pub fn share(self) -> f64 {
+        ((self.0 >> 12) as f64 + 0.5) / 2f64.powi(52)
+    }
+
     /// Orders draws without replacement, where this one has the given weight: the least is first.
     pub fn wait(self, weight: f64) -> u64 {
         let uniform = ((self.0 >> 11) + 1) as f64 / 2f64.powi(53);

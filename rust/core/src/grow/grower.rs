@@ -115,7 +115,7 @@ impl<'a> Grower<'a, '_> {
         };
         let allowed = draws.node_features(place.depth, place.key);
         let (total, bounds) = (context.gradients.total, &place.limits.bounds);
-        let query = Query { allowed: &allowed, rows: rows.count(), total, bounds };
+        let query = Query { allowed: &allowed, rows: rows.count(), total, bounds, key: place.key };
         context.flags.set(&rows, true);
         let panels =
             context.threads.map(2 * self.work(rows.count()), context.scopes.iter(), |scope| {
@@ -174,7 +174,8 @@ impl<'a> Grower<'a, '_> {
         let queries = [0, 1].map(|side| {
             let (rows, total, bounds) =
                 (rows[side].count(), split.sums[0][side], &places[side].limits.bounds);
-            allowed[side].as_deref().map(|allowed| Query { allowed, rows, total, bounds })
+            let key = places[side].key;
+            allowed[side].as_deref().map(|allowed| Query { allowed, rows, total, bounds, key })
         });
         let (left_search, right_search) = self.search_children(finders, queries, &rows)?;
         let ([left, right], [left_rows, right_rows]) = (places, rows);

@@ -1,5 +1,7 @@
 //! The splits that one feature offers, as the sums of their left children.
 
+use std::ops::Range;
+
 use super::categories::{self, Grouping};
 use crate::Result;
 use crate::data::{Binning, Cuts};
@@ -8,6 +10,7 @@ use crate::kernels::memory::grow_to;
 use crate::kernels::scan::suffix_complements;
 use crate::kernels::search::gallop;
 use crate::model::Test;
+use crate::random::Key;
 
 /// What a finder knows of one feature in one node.
 #[derive(Clone, Copy)]
@@ -84,6 +87,9 @@ pub struct Candidates<'a> {
     /// The rows whose value is missing, if every left child includes them; otherwise zero.
     pub missing: Pair,
     meaning: Meaning<'a>,
+    /// The left children before any were left out, and the position of `lefts` among them.
+    all: &'a [Pair],
+    first: usize,
 }
 
 enum Meaning<'a> {
@@ -114,7 +120,7 @@ impl<'a> Candidates<'a> {
         };
         let Scratch { lefts, levels } = scratch;
         let grouping = rules.group(by_bin, cuts, total, levels, lefts)?;
-        Ok(Self { lefts, missing: Pair::ZERO, meaning: Meaning::Levels(grouping) })
+        Ok(Self::of(lefts, Pair::ZERO, Meaning::Levels(grouping)))
     }
 
     /// The same candidates, with another channel's sums in the same bins.
@@ -129,7 +135,7 @@ impl<'a> Candidates<'a> {
             return Self::of_thresholds(sums, cuts, total, scratch);
         };
         let grouping = grouping.for_channel(by_bin, total, &mut scratch.lefts);
-        Ok(Self { lefts: &scratch.lefts, missing: Pair::ZERO, meaning: Meaning::Levels(grouping) })
+        Ok(Self::of(&scratch.lefts, Pair::ZERO, Meaning::Levels(grouping)))
     }
 
     #[inline(always)]
@@ -148,21 +154,51 @@ impl<'a> Candidates<'a> {
             }
         };
         let missing = if cuts.has_missing && first_bin == 0 { lefts[0] } else { Pair::ZERO };
-        Ok(Self { lefts, missing, meaning: Meaning::Thresholds(sums) })
+        Ok(Self::of(lefts, missing, Meaning::Thresholds(sums)))
+    }
+
+    #[inline(always)]
+    fn of(lefts: &'a [Pair], missing: Pair, meaning: Meaning<'a>) -> Self {
+        Self { lefts, missing, meaning, all: lefts, first: 0 }
+    }
+
+    /// The position of one candidate: the cut beside a row that is drawn by its Hessian.
+    ///
+    /// A draw among the bins would depend on whether a finder lists the empty ones.
+    #[inline(always)]
+    pub fn draw(&self, key: Key, total: Pair) -> Range<usize> {
+        let count = self.all.len();
+        let first_above = |h: f64| self.all.partition_point(|left| left.h <= h);
+        let position = match self.meaning {
+            Meaning::Levels(grouping) if grouping.is_one_hot() => return 0..count,
+            _ => first_above(key.share() * total.h),
+        };
+        // No cut comes after the last value, so its rows draw the one before it.
+        let is_last = self.all.get(position).is_none_or(|left| left.h >= total.h);
+        let position = match position.checked_sub(1) {
+            Some(before) if is_last => first_above(self.all[before].h.next_down()),
+            _ => position,
+        };
+        position..count.min(position + 1)
+    }
+
+    /// Leaves out all but these candidates.
+    #[inline(always)]
+    pub fn keep(&mut self, positions: Range<usize>) {
+        (self.first, self.lefts) = (positions.start, &self.all[positions]);
     }
 
     /// The candidates that can send the missing rows right. A cut after the last value would only
     /// mirror the cut before the first.
     #[inline(always)]
     pub fn lefts_with_missing_right(&self) -> &'a [Pair] {
-        let whole =
-            self.lefts.iter().rev().take_while(|&sum| Some(sum) == self.lefts.last()).count();
+        let whole = self.lefts.iter().rev().take_while(|&sum| Some(sum) == self.all.last()).count();
         &self.lefts[..self.lefts.len() - whole]
     }
 
     /// The candidate at `position`, with the missing rows on the given side.
     pub fn choose(&self, position: usize, missing_right: bool, cuts: &Cuts, total: Pair) -> Choice {
-        let left = self.lefts[position];
+        let (left, position) = (self.lefts[position], self.first + position);
         let sums = match &self.meaning {
             Meaning::Levels(grouping) => return grouping.choose(position, left, total),
             Meaning::Thresholds(sums) => sums,
@@ -172,8 +208,8 @@ impl<'a> Candidates<'a> {
             Sums::ByBin(by_bin) => by_bin.bin(position) as usize,
         };
         let next_occupied =
-            position + self.lefts[position..].iter().take_while(|&&sum| sum == left).count();
-        let threshold = cuts.threshold(bin(position), bin(next_occupied.min(self.lefts.len() - 1)));
+            position + self.all[position..].iter().take_while(|&&sum| sum == left).count();
+        let threshold = cuts.threshold(bin(position), bin(next_occupied.min(self.all.len() - 1)));
         let missing_left = (!self.missing.is_zero()).then_some(!missing_right);
         let deducted = if missing_right { self.missing } else { Pair::ZERO };
         Choice { test: Test::Below(threshold), left: left - deducted, missing_left }

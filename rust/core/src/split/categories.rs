@@ -109,6 +109,10 @@ impl Rules {
 }
 
 impl Grouping<'_> {
+    pub fn is_one_hot(&self) -> bool {
+        self.rest.is_none()
+    }
+
     /// Sets `lefts` to the candidates' sums.
     #[inline(always)]
     fn fill(&self, lefts: &mut Vec<Pair>, total: Pair, sum_of: impl Fn(&Level) -> Pair + Copy) {

@@ -95,7 +95,8 @@ impl<'a> SortedRows<'a> {
             return Ok(None);
         }
         let is_summed_exactly = context.gradients.limbs.len() == 1;
-        let channels = if context.is_plain() && is_summed_exactly && entries.len() > STRETCH {
+        let seeks_best = context.is_plain() && !context.params.extra_trees;
+        let channels = if seeks_best && is_summed_exactly && entries.len() > STRETCH {
             let Some(best) = best_stretch(entries, query.total, context) else { return Ok(None) };
             [Values::around(entries, best, query.total, context)?].into()
         } else {

@@ -99,6 +99,12 @@ impl Search<'_> {
             .map(|(sums, total, scratch)| leading.alike(sums, cuts, total, scratch));
         let mut offers = others.collect::<Result<Offers>>()?;
         offers.insert(leader, leading);
+        if self.context.params.extra_trees {
+            let key = self.query.draw(feature);
+            let output = key.child(0).below(self.query.bounds.len() as u64) as usize;
+            let drawn = offers[output].draw(key, self.totals[output]);
+            offers.iter_mut().for_each(|offer| offer.keep(drawn.clone()));
+        }
         Ok(offers)
     }
 

@@ -10,6 +10,7 @@ use crate::gradient::Pair;
 use crate::kernels::lanes::Pairs;
 use crate::kernels::scan::{greatest, position};
 use crate::kernels::vectorized;
+use crate::random::Key;
 
 /// What a search needs to know about its node.
 #[derive(Clone, Copy)]
@@ -21,6 +22,16 @@ pub struct Query<'a> {
     pub total: Pair,
     /// One for each output.
     pub bounds: &'a [Bounds],
+    pub key: Key,
+}
+
+impl Query<'_> {
+    /// What a feature's threshold is drawn by, under `extra_trees`.
+    #[inline(always)]
+    pub fn draw(&self, feature: usize) -> Key {
+        // The streams before it are the node's children and its draw of features.
+        self.key.child(3).child(feature as u64)
+    }
 }
 
 /// One channel of a finder, as the search sees it.
@@ -57,7 +68,7 @@ pub fn best_split<F: Source>(
     }
     let (source, total) = (&channels[0], channels[0].total());
     let rules = categories::Rules::new(context.params, total.h / query.rows as f64);
-    let search = Search { source, total, rules, context };
+    let search = Search { source, total, rules, query, context };
     vectorized!(simd => search.run(simd, &Judge::new(simd, context.regularization, total), features))
 }
 
@@ -66,6 +77,7 @@ struct Search<'a, F> {
     source: &'a F,
     total: Pair,
     rules: categories::Rules,
+    query: Query<'a>,
     context: &'a Context<'a>,
 }
 
@@ -109,7 +121,11 @@ impl<F: Source> Search<'_, F> {
         (buffer, scratch): &'s mut (Vec<Pair>, Scratch),
     ) -> Result<Candidates<'s>> {
         let (sums, cuts) = (self.source.sums(place, buffer), &self.context.bins.cuts[feature]);
-        Candidates::new(sums, cuts, self.total, &self.rules, scratch)
+        let mut offer = Candidates::new(sums, cuts, self.total, &self.rules, scratch)?;
+        if self.context.params.extra_trees {
+            offer.keep(offer.draw(self.query.draw(feature), self.total));
+        }
+        Ok(offer)
     }
 }
 
