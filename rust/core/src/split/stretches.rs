@@ -44,7 +44,7 @@ pub fn best_split(node: &SortedRows, query: Query, context: &Context) -> Result<
     let search = |values: &[Values], ordered: Ordered| {
         search::best_split(values, [(ordered.column.feature, ())].into_iter(), query, context)
     };
-    if !context.is_plain() || context.gradients.limbs.len() > 1 {
+    if !context.is_plain() || context.params.extra_trees || context.gradients.limbs.len() > 1 {
         let splits = context.threads.map(5 * work, columns, |column| {
             let ordered = node.ordered(column);
             search(&Values::all(node, ordered, context)?, ordered)
