@@ -3,7 +3,9 @@
 use std::num::NonZero;
 
 use hedgerow::{Error, Threads};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
+use pyo3::exceptions::{
+    PyConnectionError, PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError,
+};
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
 
@@ -22,6 +24,8 @@ impl<T> OrRaise<T> for hedgerow::Result<T> {
                 Error::Invalid(_) | Error::Format { .. } => PyValueError::new_err(message),
                 Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
                 Error::Threads(_) => PyOSError::new_err(message),
+                Error::Cache { source, .. } => PyOSError::new_err((source.raw_os_error(), message)),
+                Error::Peer(_) => PyConnectionError::new_err(message),
                 Error::Interrupted => PyKeyboardInterrupt::new_err(message),
             }
         })

@@ -1,4 +1,4 @@
-//! Bins, targets, and the losses and metrics that are made for them.
+//! Targets, and the losses and metrics that are made for them.
 
 use std::sync::Arc;
 
@@ -8,43 +8,8 @@ use pyo3::prelude::*;
 
 use crate::call::{Jobs, OrRaise, parse, run};
 use crate::model::Program;
-use crate::table::{Matrix, aligned};
-
-#[pyclass(frozen, module = "hedgerow._core")]
-pub struct Bins(pub Arc<hedgerow::Bins>);
-
-#[pymethods]
-impl Bins {
-    #[new]
-    fn new(
-        py: Python,
-        matrix: &Matrix,
-        max_bin: Option<usize>,
-        deep: bool,
-        n_jobs: Jobs,
-    ) -> PyResult<Self> {
-        let borrowed = matrix.borrow(py)?;
-        let matrix = borrowed.view()?;
-        let work = 20 * (matrix.rows() + matrix.size());
-        let bins = run(py, n_jobs, work, |threads| match max_bin {
-            Some(max_bin) => hedgerow::Bins::quantiles(&matrix, max_bin, None, threads),
-            None => hedgerow::Bins::exact(&matrix, deep, threads),
-        })?;
-        Ok(Self(Arc::new(bins)))
-    }
-
-    #[staticmethod]
-    fn empty(py: Python, matrix: &Matrix) -> PyResult<Self> {
-        hedgerow::Bins::empty(&matrix.borrow(py)?.view()?).map(Arc::new).map(Self).or_raise()
-    }
-
-    fn alike(&self, py: Python, matrix: &Matrix, n_jobs: Jobs) -> PyResult<Self> {
-        let borrowed = matrix.borrow(py)?;
-        let matrix = borrowed.view()?;
-        let work = 10 * (matrix.rows() + matrix.size());
-        run(py, n_jobs, work, |threads| self.0.alike(&matrix, threads)).map(Arc::new).map(Self)
-    }
-}
+use crate::share::{Share, run_shared};
+use crate::table::aligned;
 
 #[pyclass(frozen, module = "hedgerow._core")]
 pub struct Targets(pub Arc<hedgerow::Targets>);
@@ -59,14 +24,20 @@ impl Targets {
         offsets: Option<PyReadonlyArray2<f64>>,
         outputs: usize,
         queries: Option<PyReadonlyArray1<u32>>,
+        share: &Share,
     ) -> PyResult<Self> {
         let labels = aligned(labels)?;
         let (weights, offsets) =
             (weights.map(aligned).transpose()?, offsets.map(aligned).transpose()?);
         let weights = weights.as_ref().map(PyReadonlyArray1::as_array);
         let offsets = offsets.as_ref().map(PyReadonlyArray2::as_array);
-        let targets =
-            hedgerow::Targets::new((labels.as_array(), parse(meaning)?), weights, offsets, outputs);
+        let targets = hedgerow::Targets::new(
+            (labels.as_array(), parse(meaning)?),
+            weights,
+            offsets,
+            outputs,
+            Arc::clone(&share.0),
+        );
         let targets = match queries {
             Some(queries) => targets.or_raise()?.with_queries(queries.as_slice()?),
             None => targets,
@@ -82,14 +53,20 @@ impl Targets {
         n_jobs: Jobs,
     ) -> PyResult<Vec<f64>> {
         let targets = &*self.0;
-        run(py, n_jobs, 20 * targets.rows() * targets.outputs(), |threads| {
-            let margins = targets.initial_margins(&intercepts)?;
-            program.0.means(&margins, targets, targets.outputs(), threads)
-        })
+        run_shared(
+            py,
+            targets.share(),
+            n_jobs,
+            20 * targets.rows() * targets.outputs(),
+            |threads| {
+                let margins = targets.initial_margins(&intercepts)?;
+                program.0.means(&margins, targets, targets.outputs(), threads)
+            },
+        )
     }
 
-    fn means(&self, py: Python) -> Vec<f64> {
-        py.detach(|| self.0.means())
+    fn means(&self, py: Python) -> PyResult<Vec<f64>> {
+        py.detach(|| self.0.means()).or_raise()
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! Settings, schemas and formulas cross as JSON. `python/hedgerow/_core.pyi` documents the API.
 
+mod bins;
 mod call;
 mod cell;
 mod data;
 mod explain;
 mod model;
 mod row;
+mod share;
 mod table;
 mod trainer;
 
@@ -21,12 +23,14 @@ mod _core {
 
     #[pymodule_export]
     use super::{
+        bins::Bins,
         cell::plain_time,
-        data::{Bins, Listwise, Metrics, Targets},
+        data::{Listwise, Metrics, Targets},
         explain::{Explainer, nodes},
         instruction_set,
         model::{Foreign, Model, Program, load},
         row::RowScorer,
+        share::Share,
         table::{Matrix, Schema},
         trainer::Trainer,
     };

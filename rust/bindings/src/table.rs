@@ -11,7 +11,7 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::call::{OrRaise, parse};
+use crate::call::{Jobs, OrRaise, parse, run};
 
 #[pyclass(frozen, module = "hedgerow._core")]
 pub struct Schema(pub Arc<hedgerow::Schema>);
@@ -92,6 +92,26 @@ impl Matrix {
         let kept = self.kept.as_ref().map(|kept| kept.bind(py).try_readonly()).transpose()?;
         Ok(Borrowed { table, schema: Arc::clone(&self.schema), kept })
     }
+}
+
+/// Shows `add` each matrix that Python yields, with the number of rows before it.
+///
+/// `work` is the nanoseconds that this takes for each value.
+pub fn for_each_batch(
+    batches: &Bound<PyAny>,
+    n_jobs: Jobs,
+    work: usize,
+    mut add: impl FnMut(&hedgerow::Matrix, usize, &hedgerow::Threads) -> hedgerow::Result<()> + Send,
+) -> PyResult<()> {
+    let (py, mut first_row) = (batches.py(), 0);
+    for batch in batches.try_iter()? {
+        let borrowed = batch?.cast::<Matrix>()?.get().borrow(py)?;
+        let matrix = borrowed.view()?;
+        let work = work * (matrix.rows() + matrix.size());
+        run(py, n_jobs, work, |threads| add(&matrix, first_row, threads))?;
+        first_row += matrix.rows();
+    }
+    Ok(())
 }
 
 /// A borrowed array of any numeric type.

@@ -8,10 +8,12 @@ use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::bins::Bins;
 use crate::call::{Jobs, OrRaise, parse, run};
-use crate::data::{Bins, Listwise, Metrics, Targets};
+use crate::data::{Listwise, Metrics, Targets};
 use crate::model::{Model, Program};
-use crate::table::{Borrowed, Matrix, Schema};
+use crate::share::run_shared;
+use crate::table::{Borrowed, Matrix, Schema, for_each_batch};
 
 /// `advance` returns after about this long, so that other jobs get their turn on the pool.
 const TIME_SLICE: Duration = Duration::from_millis(100);
@@ -79,35 +81,30 @@ impl Trainer {
 
     fn continue_from(
         &mut self,
-        py: Python,
         model: &Model,
         weights: Vec<f64>,
-        matrix: &Matrix,
+        batches: &Bound<PyAny>,
         n_jobs: Jobs,
     ) -> PyResult<()> {
-        let borrowed = matrix.borrow(py)?;
-        let (matrix, core) = (borrowed.view()?, &mut self.core);
-        run(py, n_jobs, matrix.rows() * (100 + model.0.trees.len()), |threads| {
-            core.continue_from(&model.0, &weights, &matrix, threads)
+        let core = &mut self.core;
+        core.continue_from(&model.0, &weights).or_raise()?;
+        for_each_batch(batches, n_jobs, model.0.trees.len() + 10, |matrix, first_row, threads| {
+            core.catch_up(matrix, first_row, threads)
         })
     }
 
     fn watch(
         &mut self,
-        py: Python,
         held: AnyRoute,
         targets: &Targets,
-        earlier: Option<&Matrix>,
+        batches: &Bound<PyAny>,
         n_jobs: Jobs,
     ) -> PyResult<()> {
         let mut state = Validation::new(Arc::clone(&targets.0), &self.intercepts).or_raise()?;
-        if let Some(matrix) = earlier {
-            let (borrowed, trees) = (matrix.borrow(py)?, self.core.trees(usize::MAX).or_raise()?);
-            let matrix = borrowed.view()?;
-            run(py, n_jobs, state.work() * trees.len(), |threads| {
-                state.update(Route::Table(&matrix), &trees, threads)
-            })?;
-        }
+        let trees = self.core.trees(usize::MAX).or_raise()?;
+        for_each_batch(batches, n_jobs, trees.len() + 10, |matrix, first_row, threads| {
+            state.catch_up(&trees, matrix, first_row, threads)
+        })?;
         self.validations.push((held, state));
         Ok(())
     }
@@ -120,7 +117,8 @@ impl Trainer {
         most_rounds: usize,
         n_jobs: Jobs,
     ) -> PyResult<Vec<Vec<Vec<f64>>>> {
-        let (Self { core, validations, tables, .. }, derivatives) = (self, source.derivatives());
+        let (Self { core, validations, tables, targets, .. }, derivatives) =
+            (self, source.derivatives());
         let table = |(held, _): &(AnyRoute, _)| {
             if let AnyRoute::Table(table) = held { Some(table.clone_ref(py)) } else { None }
         };
@@ -128,34 +126,42 @@ impl Trainer {
         let matrices = view_all(&borrowed)?;
         let work = core.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
 
-        run_on(py, tables, n_jobs, work.saturating_mul(most_rounds), |tables, threads| {
-            let (start, mut scores) = (Instant::now(), Vec::new());
-            while scores.len() < most_rounds && (scores.is_empty() || start.elapsed() < TIME_SLICE)
-            {
-                let changes = core.step(derivatives, tables, threads)?;
-                let sets = validations.iter_mut().zip(&matrices).map(|((held, state), matrix)| {
-                    let route = match (&*held, matrix) {
-                        (AnyRoute::Bins(bins), _) => Route::Bins(&bins.get().0),
-                        (AnyRoute::HeldOut(rows), _) => {
-                            Route::HeldOut(rows, core.current_margins())
-                        }
-                        (AnyRoute::Table(_), matrix) => {
-                            Route::Table(matrix.as_ref().expect("it was borrowed"))
-                        }
-                    };
-                    state
-                        .update(route, &changes, threads)
-                        .and_then(|()| state.judge(&metrics.0, threads))
-                });
-                scores.push(sets.collect::<hedgerow::Result<_>>()?);
-            }
-            Ok(scores)
-        })
+        run_on(
+            py,
+            (tables, targets),
+            n_jobs,
+            work.saturating_mul(most_rounds),
+            |tables, threads| {
+                let (start, mut scores) = (Instant::now(), Vec::new());
+                // Peers must stop together, and their clocks differ.
+                let has_time = || targets.share().has_peers() || start.elapsed() < TIME_SLICE;
+                while scores.len() < most_rounds && (scores.is_empty() || has_time()) {
+                    let changes = core.step(derivatives, tables, threads)?;
+                    let sets =
+                        validations.iter_mut().zip(&matrices).map(|((held, state), matrix)| {
+                            let route = match (&*held, matrix) {
+                                (AnyRoute::Bins(bins), _) => Route::Bins(&bins.get().0),
+                                (AnyRoute::HeldOut(rows), _) => {
+                                    Route::HeldOut(rows, core.current_margins())
+                                }
+                                (AnyRoute::Table(_), matrix) => {
+                                    Route::Table(matrix.as_ref().expect("it was borrowed"))
+                                }
+                            };
+                            state
+                                .update(route, &changes, threads)
+                                .and_then(|()| state.judge(&metrics.0, threads))
+                        });
+                    scores.push(sets.collect::<hedgerow::Result<_>>()?);
+                }
+                Ok(scores)
+            },
+        )
     }
 
     fn refit(&mut self, py: Python, model: &Model, source: Source, n_jobs: Jobs) -> PyResult<()> {
         let (Self { core, tables, targets, .. }, derivatives) = (self, source.derivatives());
-        run_on(py, tables, n_jobs, 100 * targets.rows(), |tables, threads| {
+        run_on(py, (tables, targets), n_jobs, 100 * targets.rows(), |tables, threads| {
             core.refit(&model.0, derivatives, tables, threads)
         })
     }
@@ -165,9 +171,9 @@ impl Trainer {
     }
 
     fn margins(&mut self, py: Python, n_jobs: Jobs) -> PyResult<Margins> {
-        let Self { core, tables, .. } = self;
+        let Self { core, tables, targets, .. } = self;
         let work = if tables[1].is_some() { core.work() } else { 0 };
-        run_on(py, tables, n_jobs, work, |tables, threads| core.margins(tables, threads))
+        run_on(py, (tables, targets), n_jobs, work, |tables, threads| core.margins(tables, threads))
             .map(Margins)
     }
 
@@ -192,10 +198,16 @@ impl Trainer {
         n_jobs: Jobs,
     ) -> PyResult<Vec<f64>> {
         let (margins, set) = (self.core.current_margins(), set.map(|set| &self.validations[set].1));
-        run(py, n_jobs, set.map_or(20 * margins.len(), Validation::work), |threads| match set {
-            Some(set) => set.judge(&metrics.0, threads),
-            None => metrics.0.of(margins, &self.targets, threads),
-        })
+        run_shared(
+            py,
+            self.targets.share(),
+            n_jobs,
+            set.map_or(20 * margins.len(), Validation::work),
+            |threads| match set {
+                Some(set) => set.judge(&metrics.0, threads),
+                None => metrics.0.of(margins, &self.targets, threads),
+            },
+        )
     }
 
     fn first_cover(&self) -> PyResult<f64> {
@@ -240,7 +252,7 @@ fn view_all<'a>(tables: &'a [Option<Borrowed>]) -> PyResult<Vec<Option<hedgerow:
 /// [`run`], with the training tables borrowed.
 fn run_on<R: Send>(
     py: Python,
-    tables: &[Option<Py<Matrix>>; 2],
+    (tables, targets): (&[Option<Py<Matrix>>; 2], &hedgerow::Targets),
     n_jobs: Jobs,
     work: usize,
     job: impl FnOnce(Tables, &Threads) -> hedgerow::Result<R> + Send,
@@ -248,7 +260,7 @@ fn run_on<R: Send>(
     let borrowed = borrow_all(py, tables)?;
     let matrices = view_all(&borrowed)?;
     let tables = Tables { for_binning: matrices[0].as_ref(), for_scoring: matrices[1].as_ref() };
-    run(py, n_jobs, work, |threads| job(tables, threads))
+    run_shared(py, targets.share(), n_jobs, work, |threads| job(tables, threads))
 }
 
 /// Lends margins to NumPy, read-only. An array made from this keeps it, and so them, alive.

@@ -23,6 +23,17 @@ pub enum Error {
     /// The operating system refused to start a thread.
     #[error("cannot start threads: {0}")]
     Threads(Box<dyn std::error::Error + Send + Sync>),
+    /// Bins could not be written to their folder.
+    #[error("cannot write bins to cache_dir {}: {source}", folder.display())]
+    Cache {
+        /// Where they were to go.
+        folder: std::path::PathBuf,
+        /// Why they could not.
+        source: std::io::Error,
+    },
+    /// Another process of the fit cannot be reached.
+    #[error("{0}")]
+    Peer(String),
     /// The caller asked for the job to stop.
     #[error("interrupted")]
     Interrupted,

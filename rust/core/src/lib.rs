@@ -19,18 +19,22 @@ mod params;
 mod pool;
 mod predict;
 mod random;
+mod share;
 mod split;
 #[cfg(test)]
 mod tests;
 mod trainer;
 mod validation;
 
-pub use data::{Array, Bins, Chunk, Compressed, Labels, Matrix, Table, Targets};
+pub use data::{
+    Array, Binner, Bins, Census, Chunk, Compressed, Cutting, Labels, Matrix, Table, Targets,
+};
 pub use error::{Error, Result};
 pub use explain::{Explainer, Explanation, Method, NodeRecord, SplitRecord};
-pub use gradient::Program;
+pub use gradient::{Program, exact_total};
 pub use import::{Foreign, Loaded, load};
 pub use kernels::instruction_set;
+pub use kernels::store::Store;
 pub use listwise::{Bias, Listwise};
 pub use model::{
     Column, ColumnKind, Conventions, Model, OnUnknown, Parts, Precision, Purpose, Schema, Tree,
@@ -41,5 +45,6 @@ pub use params::{
 };
 pub use pool::Threads;
 pub use predict::{Scale, Scorer};
+pub use share::{Link, Peers, Share};
 pub use trainer::{Derivatives, Tables, Trainer};
 pub use validation::{Metrics, Route, Validation};

@@ -99,11 +99,18 @@ pub struct Threads {
     limit: usize,
     spare: AtomicUsize,
     interrupted: AtomicBool,
+    /// Where to recruit, if the job itself runs outside the pool.
+    pool: Option<&'static ThreadPool>,
 }
 
 impl Threads {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, spare: AtomicUsize::new(limit - 1), interrupted: AtomicBool::new(false) }
+        Self {
+            limit,
+            spare: AtomicUsize::new(limit - 1),
+            interrupted: AtomicBool::new(false),
+            pool: None,
+        }
     }
 
     /// Runs `job` on at most `n_jobs` threads, or on all if that is `None`.
@@ -149,6 +156,19 @@ impl Threads {
             })?
         };
         result.expect("a job that sends nothing has panicked, which the scope passes on")
+    }
+
+    /// Runs a job that waits for other processes. It stays on the calling thread, and only recruits.
+    ///
+    /// A thread of the pool picks up other work while it waits for a loop. Two such jobs could then
+    /// end up beneath each other, in a different order in each process, and wait for ever.
+    pub fn run_here<R>(
+        n_jobs: Option<NonZero<usize>>,
+        job: impl FnOnce(&Self) -> Result<R>,
+    ) -> Result<R> {
+        let pool = &generation()?.pool;
+        let limit = n_jobs.map_or(usize::MAX, NonZero::get).min(pool.current_num_threads());
+        job(&Self { pool: Some(pool), ..Self::new(limit) })
     }
 
     /// The most threads that the job may use at once.
@@ -271,7 +291,10 @@ impl Threads {
         }
         let running = AtomicUsize::new(1);
         let crew = Crew { threads: self, worker, running, error: OnceLock::new() };
-        rayon::in_place_scope(|scope| crew.work(scope, first));
+        match self.pool {
+            Some(pool) => pool.in_place_scope(|scope| crew.work(scope, first)),
+            None => rayon::in_place_scope(|scope| crew.work(scope, first)),
+        }
         crew.error.into_inner().map_or(Ok(()), Err)
     }
 }

@@ -52,6 +52,7 @@ fn fit(
         None,
         None,
         1,
+        Arc::new(crate::Share::whole(rows)),
     )
     .unwrap();
     let number = Arc::new(Column {

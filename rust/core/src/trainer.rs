@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use ndarray::ArrayView2;
 
+use crate::data::Panel;
 use crate::dropout::Dropout;
 use crate::error::ensure;
 use crate::gradient::Gradients;
@@ -11,7 +12,7 @@ use crate::grow::{Ground, Seed, Workspace, refit};
 use crate::kernels::memory::{collect, zeroed};
 use crate::params::MultiStrategy;
 use crate::pool::lock;
-use crate::predict::{add_trees, find_nodes};
+use crate::predict::{add_trees, add_trees_to_batch, find_nodes};
 use crate::random::Key;
 use crate::split::{Finder, Spares};
 use crate::{
@@ -73,6 +74,12 @@ impl Trainer {
         let (rows, labels) = (bins.rows, targets.rows());
         ensure!(rows == labels, "X has {rows} rows but y has {labels}");
         params.check(bins.cuts.len())?;
+        let is_binned = params.tree_method == TreeMethod::Hist
+            && !bins.panels.iter().any(|panel| matches!(panel, Panel::Sorted(_)));
+        ensure!(
+            is_binned || !targets.share().has_peers(),
+            "only tree_method='hist' can be shared among processes"
+        );
         Ok(Self {
             margins: Arc::new(targets.initial_margins(intercepts)?),
             gradients: Gradients::new(rows, targets.outputs())?,
@@ -92,24 +99,23 @@ impl Trainer {
     }
 
     /// Takes on a model's trees, before any round. `weights` are their DART weights, or empty.
-    pub fn continue_from(
-        &mut self,
-        model: &Model,
-        weights: &[f64],
-        matrix: &Matrix,
-        threads: &Threads,
-    ) -> Result<()> {
-        let fits = self.trees.is_empty()
-            && model.outputs() == self.targets.outputs()
-            && matrix.rows() == self.bins.rows;
+    ///
+    /// Every training row must then be shown to [`Self::catch_up`].
+    pub fn continue_from(&mut self, model: &Model, weights: &[f64]) -> Result<()> {
+        let fits = self.trees.is_empty() && model.outputs() == self.targets.outputs();
         ensure!(fits, "the model does not fit the data that it is to go on with");
-        add_trees(&model.trees, matrix, self.own_margins()?, threads)?;
         let weight =
             |tree: usize| weights.get(tree).copied().filter(|w| w.is_normal()).unwrap_or(1.0);
         self.weights = (0..model.trees.len()).map(weight).collect();
         self.trees = model.trees.iter().cloned().zip(self.weights.iter().copied()).collect();
         self.round_ends.clone_from(&model.round_ends);
         Ok(())
+    }
+
+    /// Adds the trees so far to the margins of the training rows from `first_row` on.
+    pub fn catch_up(&mut self, matrix: &Matrix, first_row: usize, threads: &Threads) -> Result<()> {
+        let (trees, rows) = (self.trees(usize::MAX)?, self.bins.rows);
+        add_trees_to_batch(&trees, matrix, self.own_margins()?, (first_row, rows), threads)
     }
 
     /// Applies from the next round on.
@@ -285,6 +291,7 @@ impl Trainer {
         let ground = Ground {
             bins,
             params,
+            share: self.targets.share(),
             weights: self.targets.weights_with_zeros(),
             rate,
             spares,
@@ -293,6 +300,8 @@ impl Trainer {
         let gradients: Vec<_> = self.gradients.outputs().collect();
         let margins = Arc::make_mut(&mut self.margins).chunks_mut(bins.rows * width);
         let groups = gradients.chunks(width).zip(margins).enumerate();
+        // Processes must pool their sums in the same order, so they grow one tree at a time.
+        let work = if ground.share.has_peers() { 0 } else { work };
         let trees = threads.map(work, groups, |(output, (gradients, margins))| {
             let mut workspace = lock(workspaces).pop().unwrap_or_default();
             let trees = (0..params.num_parallel_tree).map(|copy| {

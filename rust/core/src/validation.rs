@@ -9,7 +9,7 @@ use crate::error::ensure;
 use crate::kernels::memory::zeroed;
 use crate::listwise::Measure;
 use crate::model::Kind;
-use crate::predict::add_trees;
+use crate::predict::{add_trees, add_trees_to_batch};
 use crate::{Bins, Matrix, Program, Result, Targets, Threads, Tree};
 
 /// What a set is judged by.
@@ -82,6 +82,23 @@ impl Validation {
         &self.margins
     }
 
+    /// Adds some trees to the rows from `first_row` on.
+    pub fn catch_up(
+        &mut self,
+        trees: &[Arc<Tree>],
+        matrix: &Matrix,
+        first_row: usize,
+        threads: &Threads,
+    ) -> Result<()> {
+        add_trees_to_batch(
+            trees,
+            matrix,
+            &mut self.margins,
+            (first_row, self.targets.rows()),
+            threads,
+        )
+    }
+
     /// Adds some trees.
     pub fn update(&mut self, route: Route, trees: &[Arc<Tree>], threads: &Threads) -> Result<()> {
         let (rows, outputs) = (self.targets.rows(), self.targets.outputs());
@@ -92,6 +109,7 @@ impl Validation {
         };
         ensure!(found == rows, "a validation set has {found} rows but {rows} labels");
         match route {
+            _ if rows == 0 => {}
             Route::Table(matrix) => add_trees(trees, matrix, &mut self.margins, threads)?,
             Route::Bins(bins) => {
                 let len = shard_rows(rows, threads);

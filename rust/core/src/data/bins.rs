@@ -1,17 +1,17 @@
 //! A whole table, binned.
 
-use super::join::join;
-use super::plan::{Binned, Plan, bin, choose_lists};
-use super::sparse::ListedColumn;
-use super::survey::{Survey, Surveyor};
+use super::binner::Binner;
+use super::finds::Finds;
+use super::plan::Cutting;
+use super::survey::weigh;
 use super::{BytePanel, Cuts, Matrix, Router, SortedColumn, SparsePanel};
 use crate::error::ensure;
+use crate::kernels::store::Store;
 use crate::model::Rule;
-use crate::{Result, Threads};
+use crate::{Result, Share, Threads};
 
 /// Row numbers are 32 bits wide.
 const MOST_ROWS: usize = 1 << 31;
-const MOST_BINS: usize = 65_535;
 
 /// Features that are stored, and searched for splits, together.
 pub enum Panel {
@@ -50,30 +50,17 @@ impl Bins {
         weights: Option<&[u32]>,
         threads: &Threads,
     ) -> Result<Self> {
-        ensure!(
-            (2..=MOST_BINS).contains(&max_bin),
-            "max_bin must be 2 to {MOST_BINS}, got {max_bin}"
-        );
-        let mut bins = Self::empty(matrix)?;
-        let (features, surveyor) =
-            ((0..bins.cuts.len()).collect::<Vec<_>>(), Surveyor::new(matrix, max_bin, weights)?);
-        let mut plans = bins.plan(
-            matrix,
-            &features,
-            &surveyor,
-            |_, survey| Cuts::quantiles(survey, max_bin),
-            threads,
-        )?;
-        choose_lists(&mut plans, &bins.cuts);
-        bins.add_binned(matrix, &plans, threads)?;
-        Ok(bins)
+        let cutting = Cutting::Quantiles(max_bin, &Share::whole(matrix.rows()));
+        let (bins, features) =
+            (cutting.no_bins(matrix.schema.columns.len())?, 0..matrix.schema.columns.len());
+        bins.add(matrix, features.collect(), cutting, (weights, false), threads)
     }
 
     /// A bin for every distinct value, for the exact method.
     ///
     /// If trees are to be `deep`, most nodes will be small, and storage suits those.
     pub fn exact(matrix: &Matrix, deep: bool, threads: &Threads) -> Result<Self> {
-        let mut bins = Self::empty(matrix)?;
+        let mut bins = Self::empty(matrix.rows(), matrix.schema.columns.len())?;
         let columns = threads.map(50 * matrix.size(), 0..bins.cuts.len(), |feature| {
             SortedColumn::if_varied(matrix, feature, threads)
         })?;
@@ -89,91 +76,58 @@ impl Bins {
         if !sorted.is_empty() {
             bins.add_panel(Panel::Sorted(sorted));
         }
-        let surveyor = Surveyor::new(matrix, usize::MAX, None)?;
-        let cut =
-            |_, survey: &Survey| Cuts::exact(survey.counts.iter().map(|count| count.0).collect());
-        let mut plans = bins.plan(matrix, &others, &surveyor, cut, threads)?;
-        choose_lists(&mut plans, &bins.cuts);
-        plans.iter_mut().for_each(|plan| plan.is_listed |= deep);
-        bins.add_binned(matrix, &plans, threads)?;
-        Ok(bins)
+        bins.add(matrix, others, Cutting::Exact(matrix.rows()), (None, deep), threads)
     }
 
     /// Another table in these quantile bins, which trees that were grown on them can route.
     pub fn alike(&self, matrix: &Matrix, threads: &Threads) -> Result<Self> {
-        let mut bins = Self::empty(matrix)?;
-        ensure!(bins.cuts.len() == self.cuts.len(), "the tables have different features");
-        let features: Vec<_> = (0..self.cuts.len()).filter(|&f| self.cuts[f].bins() > 1).collect();
-        let cut = |feature: usize, survey: &Survey| {
-            self.cuts[feature].clone().with_missing(survey.has_missing)
-        };
-        let mut plans = bins.plan(matrix, &features, &Surveyor::glance(matrix)?, cut, threads)?;
-        choose_lists(&mut plans, &bins.cuts);
-        bins.add_binned(matrix, &plans, threads)?;
-        Ok(bins)
+        let cutting = Cutting::Like(self, matrix.rows());
+        let features = (0..self.cuts.len()).filter(|&feature| self.cuts[feature].bins() > 1);
+        cutting.no_bins(matrix.schema.columns.len())?.add(
+            matrix,
+            features.collect(),
+            cutting,
+            (None, false),
+            threads,
+        )
     }
 
     /// No bins at all, for refitting leaves.
-    pub fn empty(matrix: &Matrix) -> Result<Self> {
-        let (rows, features) = (matrix.rows(), matrix.schema.columns.len());
+    pub fn empty(rows: usize, features: usize) -> Result<Self> {
         ensure!((1..=MOST_ROWS).contains(&rows), "X must have 1 to {MOST_ROWS} rows, got {rows}");
         let (cuts, homes) = (vec![Cuts::default(); features], vec![(0, 0); features]);
         Ok(Self { rows, cuts, panels: Vec::new(), homes })
     }
 
-    /// Stores some features in byte panels and sparse panels.
-    fn add_binned(&mut self, matrix: &Matrix, plans: &[Plan], threads: &Threads) -> Result<()> {
-        let cuts = &self.cuts;
-        let binned =
-            matrix.map_groups(plans, threads, |plans| bin(matrix, plans, cuts, threads))?;
-        let (mut bytes, mut lists) = (Vec::new(), Vec::new());
-        for (&Plan { feature, usual, .. }, binned) in plans.iter().zip(binned) {
-            match binned {
-                Binned::Bytes(bins) => bytes.push((feature, bins)),
-                Binned::Listed(entries) => {
-                    lists.push(ListedColumn::new(
-                        feature,
-                        cuts[feature].bin(usual),
-                        entries,
-                        self.rows,
-                    )?);
-                }
-            }
-        }
-        let bytes = BytePanel::all(join(bytes, cuts, threads)?, threads)?.into_iter();
-        let sparse = SparsePanel::all(lists, self.rows, cuts, threads)?.into_iter();
-        sparse.map(Panel::Sparse).chain(bytes.map(Panel::Bytes)).for_each(|p| self.add_panel(p));
-        Ok(())
-    }
-
-    /// Sets the features' cuts, and returns a plan for each that has more than one bin.
-    fn plan(
-        &mut self,
+    /// Bins some features of a whole table. Only a few features' finds are in memory at once.
+    fn add(
+        self,
         matrix: &Matrix,
-        features: &[usize],
-        surveyor: &Surveyor,
-        cut: impl Fn(usize, &Survey) -> Cuts + Sync,
+        mut features: Vec<usize>,
+        cutting: Cutting,
+        (weights, lists_all): (Option<&[u32]>, bool),
         threads: &Threads,
-    ) -> Result<Vec<Plan>> {
-        let surveyed = matrix.map_groups(features, threads, |features| {
-            let surveys = surveyor.survey(features, threads)?.into_iter().zip(features);
-            let conclusions = surveys.map(|(survey, &feature)| {
-                let cuts = matrix
-                    .levels(feature, threads)?
-                    .map_or_else(|| cut(feature, &survey), Cuts::levels);
-                Ok((Plan::new(matrix, feature, &survey, &cuts), cuts))
-            });
-            conclusions.collect()
+    ) -> Result<Self> {
+        let sampling = cutting.sampling()?;
+        let planned = matrix.map_groups(&mut features, threads, |features| {
+            let mut finds: Vec<_> = features.iter().map(|&f| Finds::new(matrix, f)).collect();
+            sampling.scan(matrix, 0, &mut finds, threads)?;
+            let surveys = finds
+                .into_iter()
+                .map(|finds| threads.check().and_then(|()| finds.into_survey(&sampling)));
+            let mut surveys = surveys.collect::<Result<Vec<_>>>()?;
+            if let Some(weights) = weights {
+                weigh(&mut surveys, matrix, weights, sampling.max_bin, threads)?;
+            }
+            Ok(surveys.iter().map(|survey| cutting.plan(survey)).collect::<Vec<_>>())
         })?;
-        let mut plans = Vec::new();
-        for (plan, cuts) in surveyed.into_iter().filter(|(_, cuts)| cuts.bins() > 1) {
-            self.cuts[plan.feature] = cuts;
-            plans.push(plan);
-        }
-        Ok(plans)
+        let mut binner =
+            Binner::new(self, planned.into_iter().flatten(), lists_all, Store::default(), threads)?;
+        binner.add(matrix, threads)?;
+        binner.finish(threads)
     }
 
-    fn add_panel(&mut self, panel: Panel) {
+    pub(super) fn add_panel(&mut self, panel: Panel) {
         let mut house = |feature: usize, column| self.homes[feature] = (self.panels.len(), column);
         match &panel {
             Panel::Bytes(panel) => {
@@ -189,6 +143,17 @@ impl Bins {
             }
         }
         self.panels.push(panel);
+    }
+
+    /// The bin whose rows a feature's storage leaves out, or else its first.
+    pub(crate) fn unlisted_bin(&self, feature: usize) -> u32 {
+        let (panel, column) = self.homes[feature];
+        match self.panels.get(panel) {
+            Some(Panel::Sparse(panel)) if self.cuts[feature].bins() > 1 => {
+                panel.columns[column].usual_bin
+            }
+            _ => 0,
+        }
     }
 
     /// Applies a rule to binned rows, as prediction would to their values.

@@ -4,7 +4,8 @@ use std::ops::DerefMut;
 
 use super::ByteColumn;
 use crate::kernels::accumulate::{MOST_COLUMNS, RowMajor};
-use crate::kernels::memory::{CACHE_LINE, zeroed};
+use crate::kernels::memory::CACHE_LINE;
+use crate::kernels::store::{Buffer, Store};
 use crate::kernels::transpose::transpose;
 use crate::pool::Few;
 use crate::{Result, Threads};
@@ -14,14 +15,17 @@ const BLOCK_ROWS: usize = 1 << 13;
 /// A few byte columns, twice: by column for partitioning and by row for histograms.
 pub struct BytePanel {
     pub columns: Vec<ByteColumn>,
-    pub by_row: ByRow<Vec<u8>>,
+    pub by_row: ByRow<Buffer<u8>>,
 }
 
 impl BytePanel {
-    pub fn all(columns: Vec<ByteColumn>, threads: &Threads) -> Result<Few<Self>> {
+    pub fn all(columns: Vec<ByteColumn>, store: &Store, threads: &Threads) -> Result<Few<Self>> {
         let work = columns.iter().map(|column| column.codes.len()).sum();
         threads.map(work, in_panels(columns), |columns| {
-            Ok(Self { by_row: ByRow::new(columns.iter(), zeroed, threads)?, columns })
+            Ok(Self {
+                by_row: ByRow::new(columns.iter(), |len| store.zeroed(len), threads)?,
+                columns,
+            })
         })
     }
 }

@@ -7,7 +7,7 @@
 use super::cuts::BYTE_BINS;
 use super::{Binning, Cuts};
 use crate::gradient::Pair;
-use crate::kernels::memory::zeroed;
+use crate::kernels::store::{Buffer, Store};
 use crate::{Result, Threads};
 
 /// Features are joined in lots of this many, a lot to a thread.
@@ -15,7 +15,7 @@ const LOT: usize = 64;
 
 /// A code for each row, which gives the bin of each member.
 pub struct ByteColumn {
-    pub codes: Vec<u8>,
+    pub codes: Buffer<u8>,
     pub code_count: usize,
     pub members: Vec<Member>,
     /// Whether the codes are simply the bins of one feature, and those are ordered.
@@ -66,24 +66,24 @@ impl Member {
 
 /// A column that features are still being added to.
 struct Open {
-    codes: Vec<u8>,
+    codes: Buffer<u8>,
     /// Each feature, with its bin for each code.
     members: Vec<(usize, Vec<u8>)>,
 }
 
 impl Open {
-    fn new(feature: usize, codes: Vec<u8>, bins: usize) -> Self {
+    fn new(feature: usize, codes: Buffer<u8>, bins: usize) -> Self {
         Self { codes, members: vec![(feature, (0..bins).map(|bin| bin as u8).collect())] }
     }
 
     /// Adds a feature unless that makes too many combinations. `spare` has room for every row.
-    fn try_add(&mut self, feature: usize, bins: &[u8], spare: &mut Vec<u8>) -> bool {
+    fn try_add(&mut self, feature: usize, bins: &[u8], spare: &mut Buffer<u8>) -> bool {
         const NEW: u16 = u16::MAX;
         let width = self.members[0].1.len();
         let most_bin = usize::from(bins.iter().copied().max().unwrap_or(0));
         let mut code_of = vec![NEW; width * (most_bin + 1)];
         let mut combinations: Vec<(u8, u8)> = Vec::new();
-        for ((new, &old), &bin) in spare.iter_mut().zip(&self.codes).zip(bins) {
+        for ((new, &old), &bin) in spare.iter_mut().zip(&*self.codes).zip(bins) {
             let code = &mut code_of[usize::from(bin) * width + usize::from(old)];
             if *code == NEW {
                 if combinations.len() == BYTE_BINS {
@@ -113,15 +113,16 @@ impl Open {
 
 /// Packs each `(feature, bins)` into as few columns as one greedy pass finds.
 pub fn join(
-    mut features: Vec<(usize, Vec<u8>)>,
+    mut features: Vec<(usize, Buffer<u8>)>,
     cuts: &[Cuts],
+    store: &Store,
     threads: &Threads,
 ) -> Result<Vec<ByteColumn>> {
     // The sort is stable, which keeps the columns of a one-hot encoding together.
     features.sort_by_key(|&(feature, _)| cuts[feature].bins());
     let work = features.iter().map(|(_, bins)| bins.len()).sum();
     let lots = threads.map(work, features.chunks_mut(LOT), |lot| {
-        let (mut columns, mut spare): (Vec<Open>, _) = (Vec::new(), zeroed(lot[0].1.len())?);
+        let (mut columns, mut spare): (Vec<Open>, _) = (Vec::new(), store.zeroed(lot[0].1.len())?);
         for (feature, bins) in lot {
             threads.check()?;
             let (bins, count) = (std::mem::take(bins), cuts[*feature].bins());

@@ -3,7 +3,7 @@
 use super::table::{BLOCK_ROWS, Table, read_chunks};
 use crate::error::ensure;
 use crate::kernels::vectorized;
-use crate::pool::Nanos;
+use crate::pool::Few;
 use crate::{ColumnKind, Error, Result, Schema, Threads};
 
 /// Features that are scanned together, since in a row-major table they share cache lines.
@@ -107,17 +107,21 @@ impl<'a> Matrix<'a> {
         Ok(Some(greatest as usize + 1))
     }
 
-    /// Runs `task` on groups of `items`, one for each of some features, and joins the results.
-    pub(super) fn map_groups<T: Sync, R: Send>(
+    /// Runs `task` on groups of `items`, which are one for each of some features.
+    pub(super) fn map_groups<T: Send, R: Send>(
         &self,
-        items: &[T],
+        items: &mut [T],
         threads: &Threads,
-        task: impl Fn(&[T]) -> Result<Vec<R>> + Sync,
-    ) -> Result<Vec<R>> {
+        task: impl Fn(&mut [T]) -> Result<R> + Sync,
+    ) -> Result<Few<R>> {
         let groups = items.len().div_ceil(NEIGHBOURS).next_multiple_of(threads.limit()).max(1);
-        let groups = items.chunks(items.len().div_ceil(groups).max(1));
-        let work: Nanos = 5 * self.size();
-        Ok(threads.map(work, groups, task)?.into_iter().flatten().collect())
+        threads.map(5 * self.size(), items.chunks_mut(items.len().div_ceil(groups).max(1)), task)
+    }
+
+    /// Counts this batch's rows among those `done`, of so many. Returns the number of its first.
+    pub(crate) fn follow(&self, done: &mut usize, rows: usize) -> Result<usize> {
+        ensure!(*done + self.rows <= rows, "the batches have more than {rows} rows");
+        Ok(std::mem::replace(done, *done + self.rows))
     }
 
     /// Shows `visit` all the values of each `(feature, skipped)` that are not `skipped`, with their

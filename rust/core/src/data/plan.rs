@@ -1,15 +1,15 @@
-//! How each feature is stored, and binning it into that form.
+//! How each feature is cut, and how it is stored.
 //!
 //! Storage decides how fast trees grow, never which trees grow.
 
 use super::cuts::BYTE_BINS;
+use super::finds::Sampling;
 use super::survey::Survey;
-use super::table::BLOCK_ROWS;
-use super::{Binning, Cuts, Entry, Matrix};
-use crate::kernels::memory::{extend, zeroed};
-use crate::kernels::search::SearchTree;
-use crate::{Result, Threads};
+use super::{Bins, Cuts};
+use crate::error::ensure;
+use crate::{Result, Share};
 
+const MOST_BINS: usize = 65_535;
 /// Listing one value costs about as much as this many byte columns do for each row…
 const COLUMNS_PER_LISTED_VALUE: f64 = 2.0;
 /// …and having a list at all, as much as this many.
@@ -25,21 +25,62 @@ pub struct Plan {
     pub is_listed: bool,
 }
 
-/// One feature's bins.
-pub enum Binned {
-    /// Every row's.
-    Bytes(Vec<u8>),
-    /// By ascending row, those that are not the usual value's.
-    Listed(Vec<Entry>),
+/// What a table's cuts are to be.
+#[derive(Clone, Copy)]
+pub enum Cutting<'a> {
+    /// At most so many quantile bins, of the rows of all processes.
+    Quantiles(usize, &'a Share),
+    /// Those of other quantile bins, so that their trees can route these rows, which are so many.
+    Like(&'a Bins, usize),
+    /// A bin for each value, in so many rows.
+    Exact(usize),
+}
+
+impl Cutting<'_> {
+    pub(super) fn rows(self) -> usize {
+        match self {
+            Self::Quantiles(_, share) => share.rows(),
+            Self::Like(_, rows) | Self::Exact(rows) => rows,
+        }
+    }
+
+    pub(super) fn sampling(self) -> Result<Sampling> {
+        match self {
+            Self::Quantiles(max_bin, share) => {
+                ensure!(
+                    (2..=MOST_BINS).contains(&max_bin),
+                    "max_bin must be 2 to {MOST_BINS}, got {max_bin}"
+                );
+                Sampling::new(share, max_bin)
+            }
+            Self::Like(_, rows) => Sampling::glance(rows),
+            Self::Exact(rows) => Sampling::new(&Share::whole(rows), usize::MAX),
+        }
+    }
+
+    pub(super) fn no_bins(self, features: usize) -> Result<Bins> {
+        if let Self::Like(other, _) = self {
+            ensure!(other.cuts.len() == features, "the tables have different features");
+        }
+        Bins::empty(self.rows(), features)
+    }
+
+    pub(super) fn plan(self, survey: &Survey) -> (Plan, Cuts) {
+        let cuts = match (self, survey.levels) {
+            (Self::Like(other, _), _) => {
+                other.cuts[survey.feature].clone().with_missing(survey.has_missing)
+            }
+            (_, Some(levels)) => Cuts::levels(levels),
+            (Self::Quantiles(max_bin, _), _) => Cuts::quantiles(survey, max_bin),
+            (Self::Exact(_), _) => Cuts::exact(survey.counts.iter().map(|count| count.0).collect()),
+        };
+        let usual = survey.blank.unwrap_or_else(|| survey.commonest());
+        let (density, is_listed) = (survey.share_other_than(usual), cuts.bins() > BYTE_BINS);
+        (Plan { feature: survey.feature, usual, density, is_listed }, cuts)
+    }
 }
 
 impl Plan {
-    pub fn new(matrix: &Matrix, feature: usize, survey: &Survey, cuts: &Cuts) -> Self {
-        let usual = matrix.blank(feature).unwrap_or_else(|| survey.commonest());
-        let density = survey.share_other_than(usual);
-        Self { feature, usual, density, is_listed: cuts.bins() > BYTE_BINS }
-    }
-
     /// How many byte columns' worth of work listing this feature would save.
     fn saving(&self, cuts: &[Cuts]) -> f64 {
         // Features with few bins share a byte.
@@ -56,47 +97,4 @@ pub fn choose_lists(plans: &mut [Plan], cuts: &[Cuts]) {
     if savings.sum::<f64>() > COLUMNS_PER_LIST {
         plans.iter_mut().for_each(|plan| plan.is_listed |= plan.saving(cuts) > 0.0);
     }
-}
-
-/// Bins a few features.
-pub fn bin(
-    matrix: &Matrix,
-    plans: &[Plan],
-    cuts: &[Cuts],
-    threads: &Threads,
-) -> Result<Vec<Binned>> {
-    let start = |plan: &Plan| {
-        let cuts = &cuts[plan.feature];
-        let table = (cuts.binning != Binning::Levels).then(|| SearchTree::new(&cuts.edges));
-        if plan.is_listed {
-            return Ok((Binned::Listed(Vec::new()), table));
-        }
-        let mut bins = zeroed(matrix.rows())?;
-        bins.fill(cuts.bin(plan.usual) as u8);
-        Ok((Binned::Bytes(bins), table))
-    };
-    let mut features = plans.iter().map(start).collect::<Result<Vec<_>>>()?;
-    let usual: Vec<_> = plans.iter().map(|plan| (plan.feature, plan.usual)).collect();
-    let (mut found, mut entries) = ([0; BLOCK_ROWS], Vec::with_capacity(BLOCK_ROWS));
-    matrix.scan(&usual, threads, |i, rows, values| {
-        let ((binned, table), cuts) = (&mut features[i], &cuts[plans[i].feature]);
-        match table {
-            Some(table) => table.ranks(values, &mut found[..values.len()]),
-            None => found.iter_mut().zip(values).for_each(|(bin, &value)| *bin = cuts.bin(value)),
-        }
-        match binned {
-            Binned::Bytes(bins) => {
-                rows.iter().zip(&found).for_each(|(&row, &bin)| bins[row as usize] = bin as u8);
-                Ok(())
-            }
-            Binned::Listed(listed) => {
-                let usual_bin = cuts.bin(plans[i].usual);
-                let all = rows.iter().zip(&found).map(|(&row, &bin)| Entry { row, bin });
-                entries.clear();
-                entries.extend(all.filter(|entry| entry.bin != usual_bin));
-                extend(listed, &entries)
-            }
-        }
-    })?;
-    Ok(features.into_iter().map(|(binned, _)| binned).collect())
 }

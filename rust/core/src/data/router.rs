@@ -153,7 +153,7 @@ fn mark_listed(
 ) {
     marks.fill(lefts.contains(column.usual_bin).into());
     let row = |offset: u16| base + u32::from(offset);
-    let (mut entries, mut done) = (column.entries.as_slice(), 0);
+    let (mut entries, mut done) = (&*column.entries, 0);
     while let Some(&offset) = offsets.get(done) {
         entries = &entries[gallop(entries, |entry| entry.row < row(offset))..];
         let Some(entry) = entries.first() else { break };

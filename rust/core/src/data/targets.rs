@@ -1,12 +1,16 @@
 //! What a model is fitted to, or judged against.
 
+use std::sync::Arc;
+
 use ndarray::{ArrayView1, ArrayView2};
 
+use once_cell::race::OnceBox;
+
 use crate::error::ensure;
-use crate::gradient::ExactSum;
+use crate::gradient::{ExactSum, exact_total};
 use crate::kernels::memory::{collect, prefetch_range, zeroed_matrix};
 use crate::listwise::Queries;
-use crate::{Error, Result};
+use crate::{Error, Result, Share};
 
 /// What a row's labels are to its outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -21,12 +25,13 @@ pub enum Labels {
 }
 
 /// Each row's labels, weight and offsets.
-#[derive(Debug)]
 pub struct Targets {
     /// Column by column.
     labels: Vec<f64>,
     meaning: Labels,
+    columns: usize,
     rows: usize,
+    share: Arc<Share>,
     weights: Option<Vec<f64>>,
     /// Output by output.
     offsets: Option<Vec<f64>>,
@@ -34,6 +39,8 @@ pub struct Targets {
     total_weight: f64,
     has_zero_weights: bool,
     queries: Option<Queries>,
+    /// The labels and weights of every process, once they have been needed.
+    gathered: OnceBox<Targets>,
 }
 
 impl Targets {
@@ -43,8 +50,10 @@ impl Targets {
         weights: Option<ArrayView1<f64>>,
         offsets: Option<ArrayView2<f64>>,
         outputs: usize,
+        share: Arc<Share>,
     ) -> Result<Self> {
         let (rows, columns) = labels.dim();
+        ensure!(rows == share.rows(), "there are {rows} labels for {} rows", share.rows());
         ensure!(
             columns >= if meaning == Labels::PerOutput { outputs } else { 1 },
             "y lacks columns"
@@ -63,13 +72,16 @@ impl Targets {
         };
         let (labels, weights) = (by_column(labels)?, weights.map(copy).transpose()?);
         let offsets = offsets.map(by_column).transpose()?;
-        let total = |weights: &Vec<f64>| ExactSum::of(weights.iter().copied()).value();
-        let total_weight = weights.as_ref().map_or(rows as f64, total);
+        let total = |weights: &Vec<f64>| exact_total(weights, None, &share);
+        let total_weight = weights.as_ref().map_or(Ok(share.all_rows() as f64), total)?;
         let has_zero_weights = weights.iter().flatten().any(|&weight| weight == 0.0);
         Ok(Self {
             labels,
             meaning,
+            columns,
             rows,
+            share,
+            gathered: OnceBox::new(),
             weights,
             offsets,
             outputs,
@@ -83,6 +95,28 @@ impl Targets {
     pub fn with_queries(self, numbers: &[u32]) -> Result<Self> {
         ensure!(numbers.len() == self.rows, "qid must have a value for each row");
         Ok(Self { queries: Some(Queries::new(numbers)?), ..self })
+    }
+
+    /// Which of all the rows these are.
+    pub fn share(&self) -> &Share {
+        &self.share
+    }
+
+    /// The labels and weights of all the rows, in every process.
+    pub(crate) fn gathered(&self) -> Result<&Self> {
+        self.gathered.get_or_try_init(|| {
+            let (share, rows) = (&self.share, self.share.all_rows());
+            Ok(Box::new(Self {
+                labels: share.gather(&self.labels, self.columns)?,
+                weights: self.weights().map(|weights| share.gather(weights, 1)).transpose()?,
+                rows,
+                share: Arc::new(Share::whole(rows)),
+                offsets: None,
+                queries: None,
+                gathered: OnceBox::new(),
+                ..*self
+            }))
+        })
     }
 
     pub(crate) fn has_queries(&self) -> bool {
@@ -131,7 +165,7 @@ impl Targets {
     }
 
     /// Each output's weighted mean label.
-    pub fn means(&self) -> Vec<f64> {
+    pub fn means(&self) -> Result<Vec<f64>> {
         let mut sums: Vec<_> = (0..self.outputs).map(|_| ExactSum::default()).collect();
         if self.meaning == Labels::OneHot {
             for (row, &label) in self.column(0).iter().enumerate() {
@@ -140,13 +174,16 @@ impl Targets {
         } else {
             for (output, sum) in sums.iter_mut().enumerate() {
                 let labels = self.column(if self.meaning == Labels::Shared { 0 } else { output });
-                labels
-                    .iter()
-                    .enumerate()
-                    .for_each(|(row, label)| sum.add(label * self.weight(row)));
+                sum.add_all(labels, self.weights());
             }
         }
-        sums.iter().map(|sum| sum.value() / self.total_weight).collect()
+        self.means_of(sums)
+    }
+
+    /// The means over all rows, given weighted sums over these.
+    pub(crate) fn means_of(&self, sums: Vec<ExactSum>) -> Result<Vec<f64>> {
+        let sums = ExactSum::values_of_all(sums, &self.share)?;
+        Ok(sums.into_iter().map(|sum| sum / self.total_weight).collect())
     }
 
     #[inline(always)]
@@ -156,7 +193,7 @@ impl Targets {
 
     /// One column of labels, or else the last.
     pub(crate) fn column(&self, column: usize) -> &[f64] {
-        let column = column.min(self.labels.len() / self.rows.max(1) - 1);
+        let column = column.min(self.columns - 1);
         &self.labels[column * self.rows..][..self.rows]
     }
 

@@ -1,7 +1,10 @@
 //! A sum of floats that is the same in any order.
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::kernels::math::ROUNDER;
 use crate::kernels::vectorized;
+use crate::{Result, Share};
 
 const LIMBS: usize = 64;
 const LIMB_BITS: usize = 32;
@@ -11,27 +14,23 @@ const LANES: usize = 16;
 const GRID_BITS: i32 = 44;
 
 /// Adds floats without rounding, as one integer that spans every exponent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
 pub struct ExactSum {
     /// Limb `i` counts units of 2^(32·i − 1075). The spare bits make carrying needless.
     limbs: [i128; LIMBS],
     /// The plain sum of any infinities and NaNs.
     non_finite: f64,
+    padding: f64,
 }
 
 impl Default for ExactSum {
     fn default() -> Self {
-        Self { limbs: [0; LIMBS], non_finite: 0.0 }
+        Self::zeroed()
     }
 }
 
 impl ExactSum {
-    pub fn of(values: impl Iterator<Item = f64>) -> Self {
-        let mut sum = Self::default();
-        values.for_each(|value| sum.add(value));
-        sum
-    }
-
     #[inline]
     pub fn add(&mut self, value: f64) {
         if !value.is_finite() {
@@ -73,6 +72,20 @@ impl ExactSum {
         }
     }
 
+    /// Adds up lists of so many sums.
+    pub fn merged(lists: impl IntoIterator<Item = impl AsRef<[Self]>>, count: usize) -> Vec<Self> {
+        let mut sums = vec![Self::default(); count];
+        for list in lists {
+            sums.iter_mut().zip(list.as_ref()).for_each(|(sum, part)| sum.merge(part));
+        }
+        sums
+    }
+
+    /// The value of each sum, with every other process's added.
+    pub fn values_of_all(sums: Vec<Self>, share: &Share) -> Result<Vec<f64>> {
+        Ok(share.pool_each(sums, Self::merge)?.iter().map(Self::value).collect())
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.limbs.iter_mut().zip(other.limbs).for_each(|(limb, other)| *limb += other);
         self.non_finite += other.non_finite;
@@ -91,6 +104,13 @@ impl ExactSum {
         }
         sum + self.non_finite
     }
+}
+
+/// The sum of every process's values, each times its weight, whatever their order.
+pub fn exact_total(values: &[f64], weights: Option<&[f64]>, share: &Share) -> Result<f64> {
+    let mut sum = ExactSum::default();
+    sum.add_all(values, weights);
+    Ok(ExactSum::values_of_all(vec![sum], share)?[0])
 }
 
 /// The greatest power of two that some value's size reaches; infinite if any is not finite.

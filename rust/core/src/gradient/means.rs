@@ -57,13 +57,6 @@ impl Program {
             });
             Ok(())
         })?;
-        let mean = |i: usize| {
-            let mut sum = ExactSum::default();
-            for (_, sums) in &parts {
-                sum.merge(&sums[i]);
-            }
-            sum.value() / targets.total_weight()
-        };
-        Ok((0..count).map(mean).collect())
+        targets.means_of(ExactSum::merged(parts.iter().map(|(_, sums)| sums), count))
     }
 }

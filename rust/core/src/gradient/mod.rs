@@ -12,7 +12,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use exact_sum::ExactSum;
+pub use exact_sum::{ExactSum, exact_total};
 pub use grid::Grid;
 pub use machine::Machine;
 pub use packing::{Packed, Packing};

@@ -13,7 +13,7 @@ use fearless_simd::{f64x2, u32x4, u64x2};
 
 use super::{Grid, Pair};
 use crate::kernels::vectorized;
-use crate::random::spread_sample;
+use crate::{Result, Share};
 
 const MOST_STEPS: f64 = ((1 << 17) - 1) as f64;
 const SAMPLE_ROWS: usize = 256;
@@ -51,8 +51,14 @@ pub struct Packing {
 impl Packing {
     /// Fits the grid to the bulk of `pairs`. Its points are also points of `wide`, so that packed
     /// and unpacked rows add up exactly.
-    pub fn new(pairs: &[Pair], largest: Pair, wide: Grid, damping: f64) -> Self {
-        let sample: Vec<Pair> = spread_sample(pairs.len(), SAMPLE_ROWS).map(|r| pairs[r]).collect();
+    pub fn new(
+        pairs: &[Pair],
+        share: &Share,
+        largest: Pair,
+        wide: Grid,
+        damping: f64,
+    ) -> Result<Self> {
+        let sample = share.sample(pairs, SAMPLE_ROWS)?;
         let reach = |part: fn(&Pair) -> f64| {
             let mut sizes: Vec<f64> = sample.iter().map(|pair| part(pair).abs()).collect();
             let percentile = sizes.select_nth_unstable_by(sample.len() * 49 / 50, f64::total_cmp).1;
@@ -60,7 +66,7 @@ impl Packing {
         };
         let reach = Pair { g: reach(|pair| pair.g), h: reach(|pair| pair.h) };
         let grid = Grid::spanning(reach, MOST_STEPS).no_finer_than(wide);
-        Self { grid, rows: pairs.len(), damping }
+        Ok(Self { grid, rows: share.all_rows(), damping })
     }
 
     pub fn grid(&self) -> Grid {

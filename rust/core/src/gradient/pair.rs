@@ -4,6 +4,8 @@ use std::ops::{Add, AddAssign, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::{Result, Share};
+
 /// The loss's first and second derivative with respect to the margin.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
@@ -25,6 +27,11 @@ impl Pair {
     pub fn largest(self, other: Self) -> Self {
         let larger = |a: f64, b: f64| f64::from_bits(a.to_bits().max(b.to_bits()));
         Self { g: larger(self.g.abs(), other.g.abs()), h: larger(self.h, other.h) }
+    }
+
+    /// The [`Self::largest`] of every process's pairs in each position.
+    pub fn largest_of_all(pairs: Vec<Self>, share: &Share) -> Result<Vec<Self>> {
+        share.pool_each(pairs, |ours, &theirs| *ours = ours.largest(theirs))
     }
 }
 

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use super::{Grid, Packed, Packing, Pair};
 use crate::data::{Role, Rows};
 use crate::kernels::memory::collect;
-use crate::{Result, Threads};
+use crate::{Result, Share, Threads};
 
 /// By chance a few gradients are always near zero. One in this many may be blurred.
 const ROWS_PER_BLURRED: usize = 1024;
@@ -40,10 +40,11 @@ impl<'a> Rounded<'a> {
         packed: Option<(Packing, &'a [Packed])>,
         mut grid: Grid,
         damping: f64,
-        root: &Rows,
+        (root, share): (&Rows, &Share),
     ) -> Result<Self> {
-        let is_too_coarse = |grid: Grid| {
-            let is_blurred = grid.blur_test(pairs.len(), damping);
+        let all_rows = share.all_rows();
+        let is_too_coarse = |grid: Grid| -> Result<bool> {
+            let is_blurred = grid.blur_test(all_rows, damping);
             // A packed row is sharp on its own grid, so it is on any finer one.
             let wide = root.runs.iter().filter(|run| run.role == Role::Wide);
             let (mut gradients, mut hessians) = (0, 0);
@@ -53,13 +54,14 @@ impl<'a> Rounded<'a> {
                     hessians += usize::from(h);
                 }
             }
-            hessians > 0 || gradients > pairs.len() / ROWS_PER_BLURRED
+            let blurred = share.sum(vec![Pair { g: gradients as f64, h: hessians as f64 }])?[0];
+            Ok(blurred.h > 0.0 || blurred.g > (all_rows / ROWS_PER_BLURRED) as f64)
         };
         let mut limbs = vec![Limb { pairs: pairs.into(), grid }];
-        while limbs.len() < MOST_LIMBS && is_too_coarse(grid) {
+        while limbs.len() < MOST_LIMBS && is_too_coarse(grid)? {
             let rest = limbs[limbs.len() - 1].pairs.iter().map(|&pair| pair - grid.round(pair));
             let rest = collect(pairs.len(), rest)?;
-            grid = Grid::wide(grid.step, pairs.len());
+            grid = Grid::wide(grid.step, all_rows);
             limbs.push(Limb { pairs: rest.into(), grid });
         }
         Ok(Self { packed, limbs, by_row: &[], total: Pair::ZERO })

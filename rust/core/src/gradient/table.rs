@@ -7,7 +7,7 @@ use crate::data::{row_blocks, shard_rows};
 use crate::error::ensure;
 use crate::kernels::memory::{collect, prefetch_range, zeroed_matrix};
 use crate::kernels::vectorized;
-use crate::{Error, Result, Targets, Threads};
+use crate::{Error, Result, Share, Targets, Threads};
 
 /// Beyond this, the squares in a gain could overflow.
 const LARGEST_ALLOWED: f64 = 1e120;
@@ -71,7 +71,7 @@ impl Gradients {
         for (output, largest) in self.largest.iter_mut().enumerate() {
             *largest = parts.iter().fold(Pair::ZERO, |all, (_, part)| all.largest(part[output]));
         }
-        self.check()
+        self.finish(targets)
     }
 
     /// Has `derive` set the derivatives of a loss with one output.
@@ -85,7 +85,7 @@ impl Gradients {
             *pair = weighted(pair.g, pair.h, weight);
         }
         self.largest[0] = self.pairs.iter().copied().fold(Pair::ZERO, Pair::largest);
-        self.check()
+        self.finish(targets)
     }
 
     /// Takes the caller's own derivatives, each with a row for each row and a column for each
@@ -105,10 +105,16 @@ impl Gradients {
             }
             self.largest[output] = pairs.iter().copied().fold(Pair::ZERO, Pair::largest);
         }
-        self.check()
+        self.finish(targets)
     }
 
-    fn check(&self) -> Result<()> {
+    fn finish(&mut self, targets: &Targets) -> Result<()> {
+        self.check(targets.share())?;
+        self.largest = Pair::largest_of_all(self.largest.clone(), targets.share())?;
+        Ok(())
+    }
+
+    fn check(&self, share: &Share) -> Result<()> {
         let is_usable = |pair: &Pair| {
             pair.g.abs() <= LARGEST_ALLOWED && (0.0..=LARGEST_ALLOWED).contains(&pair.h)
         };
@@ -116,7 +122,7 @@ impl Gradients {
             return Ok(());
         }
         let position = self.pairs.iter().position(|pair| !is_usable(pair)).unwrap_or_default();
-        let (row, Pair { g, h }) = (position % self.rows, self.pairs[position]);
+        let (row, Pair { g, h }) = (share.number_of(position % self.rows), self.pairs[position]);
         Err(Error::Invalid(format!(
             "the objective gives row {row} the gradient {g:?} and the Hessian {h:?}; both must be \
              finite and at most {LARGEST_ALLOWED:?} in size, and the Hessian cannot be negative"

@@ -12,6 +12,12 @@ fn pairs() -> impl Strategy<Value = Vec<Pair>> {
     vec(pair.prop_map(|(g, h, e)| Pair { g: g * 10f64.powi(e), h: h * 10f64.powi(e) }), 1..400)
 }
 
+fn sum_of(values: impl Iterator<Item = f64>) -> ExactSum {
+    let mut sum = ExactSum::default();
+    values.for_each(|value| sum.add(value));
+    sum
+}
+
 fn largest(pairs: &[Pair]) -> Pair {
     pairs.iter().copied().fold(Pair::ZERO, Pair::largest)
 }
@@ -29,7 +35,7 @@ proptest! {
     #[test]
     fn a_packed_row_keeps_six_bits_and_adds_exactly(pairs in pairs()) {
         let wide = Grid::wide(largest(&pairs), pairs.len());
-        let packing = Packing::new(&pairs, largest(&pairs), wide, 0.0);
+        let packing = Packing::new(&pairs, &crate::Share::whole(pairs.len()), largest(&pairs), wide, 0.0).unwrap();
         let mut by_instruction_set = Vec::new();
         on_every_instruction_set(|| {
             let mut packed = vec![Packed::ZERO; pairs.len()];
@@ -59,7 +65,7 @@ proptest! {
     ) {
         let values: Vec<f64> = values.into_iter().map(|(value, e)| value * 10f64.powi(e)).collect();
         on_every_instruction_set(|| {
-            let mut sum = ExactSum::of(values.iter().map(|value| -value));
+            let mut sum = sum_of(values.iter().map(|value| -value));
             sum.add_all(&values, None);
             assert_eq!(sum.value(), 0.0);
         });
@@ -70,8 +76,8 @@ proptest! {
         noise in vec(prop::num::f64::NORMAL, 0..50),
         kept in -1e300..1e300,
     ) {
-        let mut sum = ExactSum::of(noise.iter().copied().chain([kept]));
-        sum.merge(&ExactSum::of(noise.iter().map(|value| -value)));
+        let mut sum = sum_of(noise.iter().copied().chain([kept]));
+        sum.merge(&sum_of(noise.iter().map(|value| -value)));
         assert_eq!(sum.value(), kept);
     }
 }

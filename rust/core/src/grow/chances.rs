@@ -3,8 +3,7 @@
 use crate::data::{row_blocks, shard_rows};
 use crate::gradient::Pair;
 use crate::pool::Few;
-use crate::random::spread_sample;
-use crate::{Result, Threads};
+use crate::{Result, Share, Threads};
 
 /// Each row's chance under minimal-variance sampling (Ibragimov and Gusev, 2019): in proportion to
 /// √(g² + μh²), but at most 1.
@@ -21,17 +20,19 @@ impl<'a> Chances<'a> {
     /// Keeps a row's compensation within bounds, and every row in play.
     const LEAST: f64 = 1e-4;
 
-    /// Chances whose mean is about `share`.
-    pub fn new(outputs: &'a [(&'a [Pair], Pair)], share: f64) -> Self {
-        let rows: Vec<_> = spread_sample(outputs[0].0.len(), Self::JUDGED_ROWS).collect();
-        let pairs = outputs.iter().flat_map(|(pairs, _)| rows.iter().map(|&row| pairs[row]));
+    /// Chances whose mean is about `mean`.
+    pub fn new(outputs: &'a [(&'a [Pair], Pair)], mean: f64, share: &Share) -> Result<Self> {
+        let samples = outputs.iter().map(|(pairs, _)| share.sample(pairs, Self::JUDGED_ROWS));
+        let samples = samples.collect::<Result<Vec<_>>>()?;
+        let pairs = samples.iter().flatten();
         let sum = pairs.fold(Pair::ZERO, |sum, pair| sum + Pair { g: pair.g.abs(), h: pair.h });
         let typical = if sum.h > 0.0 && sum.g > 0.0 { (sum.g / sum.h).min(1e30) } else { 1.0 };
         let mut chances = Self { outputs, balance: 0.1 * typical * typical, certain: 0.0 };
-        let sizes: Vec<f64> =
-            rows.iter().map(|&row| chances.size(row)).filter(|&size| size > 0.0).collect();
+        let sizes =
+            (0..samples[0].len()).map(|row| chances.size(samples.iter().map(|pairs| pairs[row])));
+        let sizes: Vec<f64> = sizes.filter(|&size| size > 0.0).collect();
         // Each pass finds more of the rows that are certain, and shares what is left among the rest.
-        let (wanted, mut certain) = (share * sizes.len() as f64, f64::INFINITY);
+        let (wanted, mut certain) = (mean * sizes.len() as f64, f64::INFINITY);
         for _ in 0..16 {
             let (count, rest) = sizes.iter().fold((0.0, 0.0), |(count, rest), &size| {
                 if size >= certain { (count + 1.0, rest) } else { (count, rest + size) }
@@ -43,24 +44,26 @@ impl<'a> Chances<'a> {
             certain = next;
         }
         chances.certain = if certain.is_finite() { certain } else { f64::MIN_POSITIVE };
-        chances
+        Ok(chances)
     }
 
     #[inline(always)]
-    fn size(&self, row: usize) -> f64 {
+    fn size(&self, row: impl Iterator<Item = Pair>) -> f64 {
         let square = |Pair { g, h }| g * g + self.balance * h * h;
-        self.outputs.iter().map(|(pairs, _)| square(pairs[row])).sum::<f64>().sqrt()
+        row.map(square).sum::<f64>().sqrt()
     }
 
     #[inline(always)]
     pub fn of(&self, row: usize) -> f64 {
-        (self.size(row) / self.certain).clamp(Self::LEAST, 1.0)
+        (self.size(self.outputs.iter().map(|(pairs, _)| pairs[row])) / self.certain)
+            .clamp(Self::LEAST, 1.0)
     }
 
     /// Each output's pairs divided by their chances, which keeps sums unbiased, and the largest.
     pub fn compensate<'r>(
         &self,
         room: &'r mut [Pair],
+        share: &Share,
         threads: &Threads,
     ) -> Result<Few<(&'r [Pair], Pair)>> {
         let (rows, outputs) = (self.outputs[0].0.len(), self.outputs.len());
@@ -81,6 +84,9 @@ impl<'a> Chances<'a> {
         })?;
         let largest =
             |output: usize| parts.iter().fold(Pair::ZERO, |all, part| all.largest(part[output]));
-        Ok(room.chunks(rows).zip((0..outputs).map(largest)).collect())
+        Ok(room
+            .chunks(rows)
+            .zip(Pair::largest_of_all((0..outputs).map(largest).collect(), share)?)
+            .collect())
     }
 }

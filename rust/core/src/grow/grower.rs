@@ -7,12 +7,13 @@ use super::draft::Draft;
 use super::limits::Limits;
 use super::queue::grow_in_order;
 use super::sampling::Draws;
-use crate::Result;
+use super::together::{BATCH_NODES, Together};
 use crate::data::Rows;
 use crate::gradient::Pair;
 use crate::pool::{Few, Nanos, lock, unlock};
 use crate::random::Key;
 use crate::split::{Context, Finder, Query, Split};
+use crate::{Result, Share};
 
 /// Where a node is in the tree.
 struct Place {
@@ -20,6 +21,23 @@ struct Place {
     depth: usize,
     key: Key,
     limits: Limits,
+}
+
+/// A node that is still to be searched.
+pub struct Bud<'a, 'c> {
+    place: Place,
+    pub rows: Rows<'a>,
+    /// For each feature, whether the node may split on it; `None` if it must be a leaf.
+    allowed: Option<Cow<'c, [bool]>>,
+    total: Pair,
+}
+
+impl Bud<'_, '_> {
+    pub fn query(&self) -> Option<Query<'_>> {
+        let Self { place: Place { key, limits, .. }, rows, allowed, total } = self;
+        let (allowed, bounds) = (allowed.as_deref()?, &limits.bounds);
+        Some(Query { allowed, rows: rows.count(), total: *total, bounds, key: *key })
+    }
 }
 
 /// A node's finder for each panel, and the best split that they have found.
@@ -69,64 +87,82 @@ pub struct Grower<'a, 'c> {
     outputs: usize,
     least_gain: f64,
     pub context: &'c Context<'a>,
+    together: Option<Together<'c>>,
     draft: Mutex<Draft<'a>>,
 }
 
 /// Grows a tree from the root's rows.
 pub fn grow<'a>(
-    rows: Rows<'a>,
+    (rows, share): (Rows<'a>, &Share),
     draws: &Draws,
     outputs: usize,
     least_gain: f64,
     context: &Context<'a>,
 ) -> Result<Draft<'a>> {
-    let grower =
-        Grower { draws, outputs, least_gain, context, draft: Mutex::new(Draft::new(outputs)) };
+    let (together, draft) = (Together::new(share, context.bins)?, Mutex::new(Draft::new(outputs)));
+    let grower = Grower { draws, outputs, least_gain, context, together, draft };
     match (grower.open_root(rows)?, context.params.max_leaves) {
         (None, _) => {}
         (Some(root), Some(max_leaves)) => grow_in_order(&grower, root, max_leaves)?,
-        (Some(root), None) => context.threads.descend(
-            root,
-            |node| grower.work_below(node),
-            |node| {
-                // The last is split first. Taking the smaller first keeps at most log₂(rows) nodes, and
-                // their histograms, waiting.
-                let mut children = grower.split(node, true)?;
-                if let [Some(left), Some(right)] = &children
-                    && left.rows.count() < right.rows.count()
-                {
-                    children.reverse();
-                }
-                Ok(children.into_iter().flatten())
-            },
-        )?,
+        (Some(root), None) if share.has_peers() => grower.grow_by_batches(root)?,
+        (Some(root), None) => grower.grow_depth_first(root)?,
     }
     Ok(unlock(grower.draft))
 }
 
-impl<'a> Grower<'a, '_> {
-    fn open_root(&self, rows: Rows<'a>) -> Result<Option<Open<'a>>> {
-        let (context, draws) = (self.context, self.draws);
-        let place = Place {
-            id: Draft::ROOT,
-            depth: 0,
-            key: draws.root(),
-            limits: Limits::for_root(self.outputs),
-        };
-        let allowed = draws.node_features(place.depth, place.key);
-        let (total, bounds) = (context.gradients.total, &place.limits.bounds);
-        let query = Query { allowed: &allowed, rows: rows.count(), total, bounds, key: place.key };
-        let panels =
-            context.threads.map(2 * self.work(rows.count()), context.scopes.iter(), |scope| {
-                let finder = Finder::for_root(scope, &rows, context)?;
-                finder.best_split(query, context).map(|best| (finder, best))
-            })?;
-        let mut search = Search::default();
-        search.extend(panels);
-        Ok(self.open_or_close(place, rows, search))
+impl<'a, 'c> Grower<'a, 'c> {
+    fn grow_depth_first(&self, root: Open<'a>) -> Result<()> {
+        let work = |node: &Open| self.work_below(node);
+        self.context.threads.descend(root, work, |node| {
+            // The last is split first. Taking the smaller first keeps at most log₂(rows) nodes, and
+            // their histograms, waiting.
+            let mut children = self.split(node, true)?;
+            if let [Some(left), Some(right)] = &children
+                && left.rows.count() < right.rows.count()
+            {
+                children.reverse();
+            }
+            Ok(children.into_iter().flatten())
+        })
     }
 
-    fn work(&self, rows: usize) -> Nanos {
+    fn grow_by_batches(&self, root: Open<'a>) -> Result<()> {
+        let mut waiting = vec![root];
+        while !waiting.is_empty() {
+            let batch = waiting.split_off(waiting.len().saturating_sub(self.batch_nodes()));
+            waiting.extend(self.split_all(batch, true)?.into_iter().flatten().flatten());
+        }
+        Ok(())
+    }
+
+    /// The most nodes that are worth splitting at once.
+    pub fn batch_nodes(&self) -> usize {
+        match (&self.together, self.context.threads.limit()) {
+            (Some(_), _) => BATCH_NODES,
+            (None, 1) => 1,
+            (None, threads) => 4 * threads,
+        }
+    }
+
+    fn open_root(&self, rows: Rows<'a>) -> Result<Option<Open<'a>>> {
+        let (context, limits) = (self.context, Limits::for_root(self.outputs));
+        let place = Place { id: Draft::ROOT, depth: 0, key: self.draws.root(), limits };
+        let allowed = Some(self.draws.node_features(place.depth, place.key));
+        let root = Bud { place, rows, allowed, total: context.gradients.total };
+        if let Some(together) = &self.together {
+            return together.open_root(self, root);
+        }
+        let panels = context.threads.map(
+            2 * self.work(root.rows.count()),
+            context.scopes.iter(),
+            |scope| self.search(Finder::for_root(scope, &root.rows, context)?, root.query()),
+        )?;
+        let mut search = Search::default();
+        search.extend(panels);
+        Ok(self.open_or_close(root, search.finders, search.best))
+    }
+
+    pub fn work(&self, rows: usize) -> Nanos {
         Finder::work(self.context.bins, rows) * self.context.channels.len()
     }
 
@@ -143,8 +179,48 @@ impl<'a> Grower<'a, '_> {
         levels * self.work(rows) + searches.saturating_sub(levels) * self.work(0)
     }
 
-    /// Splits a node. Its children become leaves unless they `may_split` and can.
-    pub fn split(&self, node: Open<'a>, may_split: bool) -> Result<Children<'a>> {
+    /// Splits some nodes. Their children become leaves unless they `may_split` and can.
+    pub fn split_all(&self, nodes: Vec<Open<'a>>, may_split: bool) -> Result<Few<Children<'a>>> {
+        if let Some(together) = &self.together {
+            return together.split_all(self, nodes, may_split);
+        }
+        let work = nodes.iter().map(|node| self.work_of_one(node)).sum();
+        self.context.threads.map(work, nodes.into_iter(), |node| self.split(node, may_split))
+    }
+
+    fn split(&self, node: Open<'a>, may_split: bool) -> Result<Children<'a>> {
+        let (context, work) = (self.context, self.work_of_one(&node));
+        let Some(([left, right], finders)) = self.divide(node, may_split)? else {
+            return Ok([None, None]);
+        };
+        let (rows, queries) = ([&left.rows, &right.rows], [left.query(), right.query()]);
+        // A panel is searched as soon as it is built, while it is still in the cache.
+        let panels = context.threads.map(work, finders.into_iter(), |finder| {
+            let [left, right] = finder.split(rows, context)?;
+            Ok((self.search(left, queries[0])?, self.search(right, queries[1])?))
+        })?;
+        let (lefts, rights): (Search, Search) = panels.into_iter().unzip();
+        Ok([
+            self.open_or_close(left, lefts.finders, lefts.best),
+            self.open_or_close(right, rights.finders, rights.best),
+        ])
+    }
+
+    fn search(
+        &self,
+        finder: Finder<'a>,
+        query: Option<Query>,
+    ) -> Result<(Finder<'a>, Option<Split>)> {
+        let best = query.map_or(Ok(None), |query| finder.best_split(query, self.context))?;
+        Ok((finder, best))
+    }
+
+    /// Makes a node's split. Returns its children and its finders, unless both must be leaves.
+    pub fn divide(
+        &self,
+        node: Open<'a>,
+        may_split: bool,
+    ) -> Result<Option<([Bud<'a, 'c>; 2], Few<Finder<'a>>)>> {
         let (Open { place, rows, finders, split }, context) = (node, self.context);
         let limits = place.limits.for_children(&split.rule, &split.sums, context.params);
         let left_id = lock(&self.draft).split(place.id, &split, &limits);
@@ -165,21 +241,15 @@ impl<'a> Grower<'a, '_> {
         });
         if allowed.iter().all(Option::is_none) {
             lock(&self.draft).close(place.id, rows);
-            return Ok([None, None]);
+            return Ok(None);
         }
         let rows = rows.split(&context.bins.router(&split.rule), context.threads)?;
-        let queries = [0, 1].map(|side| {
-            let (rows, total, bounds) =
-                (rows[side].count(), split.sums[0][side], &places[side].limits.bounds);
-            let key = places[side].key;
-            allowed[side].as_deref().map(|allowed| Query { allowed, rows, total, bounds, key })
+        let mut parts = rows.into_iter().zip(allowed).zip(split.sums[0]);
+        let buds = places.map(|place| {
+            let ((rows, allowed), total) = parts.next().expect("one for each side");
+            Bud { place, rows, allowed, total }
         });
-        let (left_search, right_search) = self.search_children(finders, queries, &rows)?;
-        let ([left, right], [left_rows, right_rows]) = (places, rows);
-        Ok([
-            self.open_or_close(left, left_rows, left_search),
-            self.open_or_close(right, right_rows, right_search),
-        ])
+        Ok(Some((buds, finders)))
     }
 
     /// Whether a node with these sums in its channels has room for two children.
@@ -191,37 +261,22 @@ impl<'a> Grower<'a, '_> {
             && sums.all(|count| count.h >= 2.0 * params.min_samples_leaf as f64)
     }
 
-    fn allowed_features(&self, place: &Place) -> Cow<'_, [bool]> {
+    fn allowed_features(&self, place: &Place) -> Cow<'c, [bool]> {
         place.limits.narrow(self.draws.node_features(place.depth, place.key), self.context.params)
     }
 
-    fn search_children(
-        &self,
-        finders: Few<Finder<'a>>,
-        queries: [Option<Query>; 2],
-        rows: &[Rows; 2],
-    ) -> Result<(Search<'a>, Search<'a>)> {
-        let context = self.context;
-        let search = |finder: Finder<'a>, side: usize| -> Result<_> {
-            let best = queries[side].map_or(Ok(None), |query| finder.best_split(query, context))?;
-            Ok((finder, best))
-        };
-        let work = self.work(rows[0].count() + rows[1].count());
-        // A panel is searched as soon as it is built, while it is still in the cache.
-        let panels = context.threads.map(work, finders.into_iter(), |finder| {
-            let [left, right] = finder.split(rows, context)?;
-            Ok((search(left, 0)?, search(right, 1)?))
-        })?;
-        Ok(panels.into_iter().unzip())
-    }
-
     /// The node, if it has a split worth making. Otherwise it becomes a leaf.
-    fn open_or_close(&self, place: Place, rows: Rows<'a>, search: Search<'a>) -> Option<Open<'a>> {
-        let Some(split) = search.best.filter(|split| split.gain >= self.least_gain) else {
+    pub fn open_or_close(
+        &self,
+        Bud { place, rows, .. }: Bud<'a, '_>,
+        finders: Few<Finder<'a>>,
+        best: Option<Split>,
+    ) -> Option<Open<'a>> {
+        let Some(split) = best.filter(|split| split.gain >= self.least_gain) else {
             lock(&self.draft).close(place.id, rows);
             return None;
         };
-        Some(Open { place, rows, finders: search.finders, split })
+        Some(Open { place, rows, finders, split })
     }
 
     /// Makes a leaf of a node that could have been split.

@@ -9,7 +9,7 @@ use crate::gradient::{Limb, Pair, Rounded};
 use crate::kernels::partition::MARKED_AT_ONCE;
 use crate::model::Rule;
 use crate::pool::Few;
-use crate::{Bins, Result, Threads};
+use crate::{Bins, Result, Share, Threads};
 
 /// Neighbouring rows are often in one leaf, so each of this many adds to a sum of its own.
 const LANES: usize = 4;
@@ -52,15 +52,14 @@ impl<'a> Assignment<'a> {
     }
 
     /// Each leaf's sum, at full width even if the splits were found on packed gradients.
-    pub fn sums(&self, gradients: &Rounded, threads: &Threads) -> Result<Vec<Pair>> {
+    pub fn sums(&self, gradients: &Rounded, share: &Share, threads: &Threads) -> Result<Vec<Pair>> {
         let mut sums = vec![Pair::ZERO; self.leaves];
         for limb in &gradients.limbs {
             let parts = self.sums_by_slot(limb, threads)?;
-            for (leaf, sum) in sums.iter_mut().enumerate() {
-                *sum += parts.iter().fold(Pair::ZERO, |sum, part| {
-                    part[2 * leaf].iter().fold(sum, |sum, &lane| sum + lane)
-                });
-            }
+            let lanes = |leaf: usize| parts.iter().flat_map(move |part| part[2 * leaf]);
+            let own =
+                (0..self.leaves).map(|leaf| lanes(leaf).fold(Pair::ZERO, |sum, lane| sum + lane));
+            sums.iter_mut().zip(share.sum(own.collect())?).for_each(|(sum, limb)| *sum += limb);
         }
         Ok(sums)
     }

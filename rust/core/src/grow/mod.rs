@@ -9,6 +9,7 @@ mod queue;
 mod refit;
 mod root;
 mod sampling;
+mod together;
 
 pub use refit::refit;
 
@@ -18,7 +19,7 @@ use crate::kernels::memory::grow_to;
 use crate::model::Values;
 use crate::random::Key;
 use crate::split::{Context, Regularization, Scope, Spares};
-use crate::{Params, Result, Threads, Tree, TreeMethod};
+use crate::{Params, Result, Share, Threads, Tree, TreeMethod};
 
 /// The memory that growing a tree takes for each row, kept from one tree to the next.
 #[derive(Default)]
@@ -31,6 +32,7 @@ pub struct Workspace {
 pub struct Ground<'a> {
     pub bins: &'a Bins,
     pub params: &'a Params,
+    pub share: &'a Share,
     /// The rows' weights, if some are zero.
     pub weights: Option<&'a [f64]>,
     /// Multiplies every leaf weight.
@@ -70,7 +72,7 @@ impl Ground<'_> {
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
         let is_exact = params.tree_method == TreeMethod::Exact;
         let least_gain = if is_exact { 0.0 } else { params.gamma };
-        let mut draft = grower::grow(rows, &draws, outputs, least_gain, &context)?;
+        let mut draft = grower::grow((rows, self.share), &draws, outputs, least_gain, &context)?;
         if is_exact {
             draft.prune(params.gamma);
         }
@@ -79,7 +81,7 @@ impl Ground<'_> {
         let assignment = leaves::Assignment::new(&tips, bins, grow_to(slots, bins.rows)?, threads)?;
         let mut leaves = vec![(Values::new(), 0.0); shape.bounds.len()];
         for (output, margins) in margins.chunks_mut(bins.rows).enumerate() {
-            let sums = assignment.sums(&channels[output], threads)?;
+            let sums = assignment.sums(&channels[output], self.share, threads)?;
             let weights = sums
                 .iter()
                 .zip(&shape.bounds)

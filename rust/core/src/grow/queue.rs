@@ -74,20 +74,19 @@ fn split_ahead<'a>(
     queue: &mut BTreeMap<Turn, Waiting<'a>>,
     splits_left: usize,
 ) -> Result<Vec<Turn>> {
-    let threads = grower.context.threads;
-    let reach =
-        if threads.limit() == 1 { 1 } else { (splits_left / 4).clamp(1, 4 * threads.limit()) };
+    let reach = (splits_left / 4).clamp(1, grower.batch_nodes());
     let is_open =
         |(&turn, waiting): (&Turn, &Waiting)| matches!(waiting, Waiting::Open(_)).then_some(turn);
     let turns: Vec<_> = queue.iter().take(reach).filter_map(is_open).collect();
     let take =
         |turn| if let Some(Waiting::Open(node)) = queue.remove(turn) { Some(node) } else { None };
     let nodes: Vec<_> = turns.iter().filter_map(take).collect();
-    let work = nodes.iter().map(|node| grower.work_of_one(node)).sum();
+    let ids: Vec<_> = nodes.iter().map(Open::id).collect();
     // The last split's children will be leaves, and need no search.
-    let split =
-        |node: Open<'a>| Ok(Waiting::Split(node.id(), grower.split(node, splits_left > 1)?));
-    queue.extend(turns.iter().copied().zip(threads.map(work, nodes.into_iter(), split)?));
+    let families = ids.into_iter().zip(grower.split_all(nodes, splits_left > 1)?);
+    queue.extend(
+        turns.iter().copied().zip(families.map(|(id, children)| Waiting::Split(id, children))),
+    );
     Ok(turns)
 }
 

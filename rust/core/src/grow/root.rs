@@ -35,17 +35,22 @@ impl Root {
         draws: &Draws,
         ground: &Ground,
     ) -> Result<(Vec<Rounded<'a>>, Rows<'a>)> {
-        let &Ground { bins, params, threads, .. } = ground;
+        let &Ground { bins, params, share, threads, .. } = ground;
         let (len, damping) =
             (shard_rows(bins.rows, threads), Regularization::new(params).damping());
         let chances = (params.sampling_method == SamplingMethod::GradientBased)
-            .then(|| Chances::new(outputs, params.subsample));
+            .then(|| Chances::new(outputs, params.subsample, share))
+            .transpose()?;
         let mut channels: Few<Channel> = match &chances {
-            Some(chances) => chances
-                .compensate(grow_to(&mut self.scaled, bins.rows * outputs.len())?, threads)?,
+            Some(chances) => chances.compensate(
+                grow_to(&mut self.scaled, bins.rows * outputs.len())?,
+                share,
+                threads,
+            )?,
             None => outputs.into(),
         };
-        let has_lists = bins.panels.iter().any(|panel| matches!(panel, Panel::Sparse(_)));
+        let has_lists =
+            share.has_peers() || bins.panels.iter().any(|panel| matches!(panel, Panel::Sparse(_)));
         if params.min_samples_leaf > 1 || (outputs.len() > 1 && has_lists) {
             if self.ones.is_empty() {
                 self.ones = collect(bins.rows, std::iter::repeat_n(ONE_ROW, bins.rows))?;
@@ -53,12 +58,14 @@ impl Root {
             channels.push((&self.ones, ONE_ROW));
         }
 
-        let wide = |largest| Grid::wide(largest, bins.rows);
-        let packs = params.tree_method != TreeMethod::Exact && bins.rows > MOST_UNPACKED_ROWS;
+        let wide = |largest| Grid::wide(largest, share.all_rows());
+        let packs =
+            params.tree_method != TreeMethod::Exact && share.all_rows() > MOST_UNPACKED_ROWS;
         let packing = |&(pairs, largest): &Channel<'a>| {
-            (pairs, Packing::new(pairs, largest, wide(largest), damping))
+            Ok((pairs, Packing::new(pairs, share, largest, wide(largest), damping)?))
         };
-        let packings: Few<_> = channels.iter().filter(|_| packs).map(packing).collect();
+        let packings =
+            channels.iter().filter(|_| packs).map(packing).collect::<Result<Few<_>>>()?;
         let packed = grow_to(&mut self.packed, bins.rows * packings.len())?;
         let shards = grow_to(&mut self.offsets, bins.rows)?
             .chunks_mut(len)
@@ -72,7 +79,7 @@ impl Root {
                     (whole, held_out) =
                         (weighty, Some(Run { role: Role::Unsampled, ..weightless }));
                 }
-                let (sampled, unsampled) = draws.sample(whole, chances.as_ref());
+                let (sampled, unsampled) = draws.sample(whole, chances.as_ref(), share);
                 Ok(held_out
                     .into_iter()
                     .chain(unsampled)
@@ -87,7 +94,7 @@ impl Root {
         let (mut rooms, mut packings) = (room.chunks_mut(bins.rows), packings.into_iter());
         let rounded = channels.into_iter().map(|(pairs, largest)| {
             let packed = packings.next().map(|(_, packing)| packing).zip(packed.next());
-            let mut rounded = Rounded::new(pairs, packed, wide(largest), damping, &rows)?;
+            let mut rounded = Rounded::new(pairs, packed, wide(largest), damping, (&rows, share))?;
             rooms.next().map_or(Ok(()), |room| rounded.spell_out(&rows, room, len, threads))?;
             Ok(rounded)
         });

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::chances::Chances;
-use crate::Params;
 use crate::data::{Role, Run};
 use crate::random::Key;
+use crate::{Params, Share};
 
 /// The streams under a tree's key.
 #[derive(Clone, Copy)]
@@ -37,15 +37,15 @@ impl<'a> Draws<'a> {
         &self,
         run: Run<'r>,
         chances: Option<&Chances>,
+        share: &Share,
     ) -> (Run<'r>, Option<Run<'r>>) {
-        let (key, share, base) =
+        let (key, subsample, base) =
             (self.key.child(Stream::Rows as u64), self.params.subsample, run.base as usize);
         let row = |offset: u16| base + usize::from(offset);
+        let draw = |offset: u16| key.child(share.number_of(row(offset)) as u64);
         let [sampled, others] = match chances {
-            Some(chances) => {
-                run.split(|offset| key.child(row(offset) as u64).chance(chances.of(row(offset))))
-            }
-            None if share < 1.0 => run.split(|offset| key.child(row(offset) as u64).chance(share)),
+            Some(chances) => run.split(|offset| draw(offset).chance(chances.of(row(offset)))),
+            None if subsample < 1.0 => run.split(|offset| draw(offset).chance(subsample)),
             None => return (run, None),
         };
         (sampled, Some(Run { role: Role::Unsampled, ..others }))

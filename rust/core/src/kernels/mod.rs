@@ -17,6 +17,7 @@ mod simd;
 pub mod sorted;
 pub mod sorting;
 pub mod stand;
+pub mod store;
 #[cfg(test)]
 mod tests;
 pub mod transpose;

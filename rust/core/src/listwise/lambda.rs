@@ -106,6 +106,10 @@ impl Scales {
 }
 
 impl Ranking {
+    pub(super) fn estimates_bias(&self) -> bool {
+        self.bias_norm.is_some()
+    }
+
     pub(super) fn derive(
         &self,
         margins: &[f64],
@@ -123,8 +127,13 @@ impl Ranking {
                 let rows = &queries.rows[queries.span(query)];
                 let weight = targets.weight(rows[0] as usize);
                 list.load(self, rows, margins, targets.column(0));
-                let factor =
-                    self.pair_up(&mut list, key.child(query as u64), bias, weight, &mut costs);
+                let factor = self.pair_up(
+                    &mut list,
+                    key.child(queries.numbers[query].into()),
+                    bias,
+                    weight,
+                    &mut costs,
+                );
                 let derivatives = list.ranked.iter().zip(&list.g).zip(&list.h);
                 found.extend(
                     derivatives.map(|((&i, g), h)| (rows[i as usize], g * factor, h * factor)),

@@ -44,6 +44,11 @@ impl Listwise {
     ) -> Result<Self> {
         let loss = serde_json::from_str(loss).map_err(|error| Error::Invalid(error.to_string()))?;
         ensure!(targets.outputs() == 1, "ranking and Cox losses have one output");
+        let is_by_query = matches!(&loss, Loss::Ranking(ranking) if !ranking.estimates_bias());
+        ensure!(
+            is_by_query || !targets.share().has_peers(),
+            "objective='cox' and lambdarank_unbiased need all the rows in one process"
+        );
         let order = if let Loss::Cox = loss { cox::by_time(targets, threads)? } else { Vec::new() };
         Ok(Self { loss, order, bias: Mutex::new(bias.unwrap_or_default()) })
     }
@@ -91,11 +96,15 @@ impl Measure {
     /// The metric of some scores, which are output by output.
     pub(crate) fn of(&self, scores: &[f64], targets: &Targets, threads: &Threads) -> Result<f64> {
         match self {
-            Self::Cox => cox::loss(&cox::by_time(targets, threads)?, scores, targets),
             Self::Relevance(relevance) => relevance.mean(scores, targets, threads),
             Self::Auc if targets.has_queries() && targets.outputs() == 1 => {
                 relevance::pair_accuracy(scores, targets, threads)
             }
+            _ if targets.share().has_peers() => {
+                let scores = targets.share().gather(scores, targets.outputs())?;
+                self.of(&scores, targets.gathered()?, threads)
+            }
+            Self::Cox => cox::loss(&cox::by_time(targets, threads)?, scores, targets),
             _ => self.of_outputs(scores, targets, threads),
         }
     }

@@ -14,6 +14,8 @@ pub struct Queries {
     /// Query by query, each one's rows in their given order.
     pub(super) rows: Vec<u32>,
     starts: Vec<usize>,
+    /// Each query's number, among those of every process.
+    pub(super) numbers: Vec<u32>,
 }
 
 impl Queries {
@@ -25,7 +27,10 @@ impl Queries {
         for query in rows.chunk_by(|&a, &b| numbers[a as usize] == numbers[b as usize]) {
             starts.push(starts[starts.len() - 1] + query.len());
         }
-        Ok(Self { rows, starts })
+        let firsts = &starts[..starts.len() - 1];
+        let numbers =
+            collect(firsts.len(), firsts.iter().map(|&start| numbers[rows[start] as usize]))?;
+        Ok(Self { rows, starts, numbers })
     }
 
     /// Where a query's rows are among all.

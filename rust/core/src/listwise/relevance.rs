@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::queries::rank;
+use crate::gradient::ExactSum;
 use crate::kernels::math::{exp, log};
 use crate::{Result, Targets, Threads};
 
@@ -104,9 +105,9 @@ fn mean_over_queries(
     judge: impl Fn(&mut Vec<f64>, &[f64], &mut Vec<f64>) -> Option<f64> + Sync,
 ) -> Result<f64> {
     let (queries, all_labels) = (targets.queries()?, targets.column(0));
-    let parts = threads.map(30 * scores.len(), queries.lots(), |lot| {
+    let start = || Ok([ExactSum::default(); 2]);
+    let parts = threads.fold(30 * scores.len(), queries.lots(), start, |[sum, total], lot| {
         let (mut ranked, mut labels, mut ordered, mut discounts) = (vec![], vec![], vec![], vec![]);
-        let (mut sum, mut total) = (0.0, 0.0);
         for rows in lot.map(|query| &queries.rows[queries.span(query)]) {
             rank(rows, scores, &mut ranked);
             let in_order = || ranked.iter().map(|&position| rows[position as usize] as usize);
@@ -114,10 +115,12 @@ fn mean_over_queries(
             ordered.splice(.., in_order().map(|row| scores[row]));
             if let Some(value) = judge(&mut labels, &ordered, &mut discounts) {
                 let weight = targets.weight(rows[0] as usize);
-                (sum, total) = (sum + weight * value, total + weight);
+                sum.add(weight * value);
+                total.add(weight);
             }
         }
-        Ok((sum, total))
+        Ok(())
     })?;
-    Ok(parts.iter().map(|part| part.0).sum::<f64>() / parts.iter().map(|part| part.1).sum::<f64>())
+    let sums = ExactSum::values_of_all(ExactSum::merged(&parts, 2), targets.share())?;
+    Ok(sums[0] / sums[1])
 }

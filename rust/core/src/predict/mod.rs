@@ -227,11 +227,23 @@ pub fn add_trees(
     margins: &mut [f64],
     threads: &Threads,
 ) -> Result<()> {
+    add_trees_to_batch(trees, matrix, margins, (0, matrix.rows()), threads)
+}
+
+/// The same for a table that has only the rows from `first_row` on, of so many.
+pub fn add_trees_to_batch(
+    trees: &[Arc<Tree>],
+    matrix: &Matrix,
+    margins: &mut [f64],
+    (first_row, all_rows): (usize, usize),
+    threads: &Threads,
+) -> Result<()> {
     let (forest, rows) = (Forest::new(trees, matrix.schema)?, matrix.rows());
+    ensure!(first_row + rows <= all_rows, "the batches have more than {all_rows} rows");
     let start = || Block::new(&forest, matrix);
     threads.fold(
         forest.work(rows),
-        row_blocks(margins, rows, BLOCK_ROWS),
+        crate::data::blocks_of_rows(margins, all_rows, first_row..first_row + rows, BLOCK_ROWS),
         start,
         |block, (first, mut margins)| {
             block.load(first..first + margins[0].len());

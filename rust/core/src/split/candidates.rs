@@ -20,6 +20,23 @@ pub enum Sums<'a> {
     ByBin(ByBin<'a>),
 }
 
+impl Sums<'_> {
+    /// Calls `visit` with each bin and its own sum.
+    #[inline(always)]
+    pub fn for_each(self, total: Pair, mut visit: impl FnMut(u32, Pair)) {
+        match self {
+            Self::ByBin(by_bin) => by_bin.for_each(total, visit),
+            Self::Running(running, bins) => {
+                let mut before = Pair::ZERO;
+                for (i, &sum) in running.iter().enumerate() {
+                    visit(bins.map_or(i as u32, |bins| bins[i]), sum - before);
+                    before = sum;
+                }
+            }
+        }
+    }
+}
+
 /// The sums in some bins. Any other rows are in the usual bin, which is not among these.
 #[derive(Clone, Copy)]
 pub struct ByBin<'a> {

@@ -99,8 +99,8 @@ impl<'a> SortedRows<'a> {
         Ordered { column, order: &own.unwrap_or(&column.order)[..self.len], rows: &self.rows }
     }
 
-    pub fn split(self, rows: &[Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
-        self.divide(rows.each_ref().map(|rows| rows.sampled().collect()), context)
+    pub fn split(self, rows: [&Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
+        self.divide(rows.map(|rows| rows.sampled().collect()), context)
     }
 
     /// Two nodes that share this one's rows. The larger keeps its room.

@@ -5,11 +5,11 @@ use std::mem::replace;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::Context;
 use super::candidates::{ByBin, Sums};
 use super::layout::Layout;
-use super::search::{Query, Source, best_split};
+use super::search::Source;
 use super::spares::Loan;
-use super::{Context, Split};
 use crate::Result;
 use crate::data::{Role, RowBatch, Rows};
 use crate::gradient::{Limb, Packed, Packing, Pair};
@@ -67,10 +67,6 @@ impl<'a> Histogram<'a> {
         self.combine(child, |parent, child| parent - child);
     }
 
-    pub fn best_split(channels: &[Self], query: Query, context: &Context) -> Result<Option<Split>> {
-        best_split(channels, channels[0].layout.features.iter().copied(), query, context)
-    }
-
     fn combine(&mut self, other: &Self, operation: impl Fn(f64, f64) -> f64) {
         vectorized!(for (ours, theirs) in self.columns_mut().zip(other.columns()) {
             for (ours, &theirs) in cast_slice_mut(ours).iter_mut().zip(cast_slice(theirs)) {
@@ -90,6 +86,10 @@ impl<'a> Histogram<'a> {
 
 impl Source for Histogram<'_> {
     type Place = (usize, usize);
+
+    fn features(&self) -> impl Iterator<Item = (usize, Self::Place)> {
+        self.layout.features.iter().copied()
+    }
 
     fn total(&self) -> Pair {
         self.cells[0].0[self.layout.codes[0] - 1]

@@ -16,17 +16,21 @@ mod search;
 mod spares;
 mod sparse;
 mod stretches;
+mod summary;
 
 use std::cmp::Reverse;
 
+use candidates::Sums;
 use exact::SortedRows;
 pub use gain::{Bounds, Regularization};
 use histogram::Histogram;
 use layout::Layout;
 pub use search::Query;
+use search::{Source, best_split};
 use smallvec::SmallVec;
 pub use spares::Spares;
 use sparse::SparseHistogram;
+pub use summary::{Line, Summaries};
 
 use crate::data::{Bins, Panel, Rows, SortedColumn, SparsePanel};
 use crate::gradient::{Pair, Rounded};
@@ -152,7 +156,7 @@ impl<'a> Finder<'a> {
     }
 
     /// Turns a node's finder into its children's.
-    pub fn split(self, rows: &[Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
+    pub fn split(self, rows: [&Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
         Ok(match self {
             Self::Histogram(layout, parents) => {
                 let build =
@@ -189,9 +193,41 @@ impl<'a> Finder<'a> {
     /// The best split that the query allows, if any has a gain.
     pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
         match self {
-            Self::Histogram(_, channels) => Histogram::best_split(channels, query, context),
-            Self::Sparse(_, channels) => SparseHistogram::best_split(channels, query, context),
+            Self::Histogram(_, channels) => best_split(channels, query, context),
+            Self::Sparse(_, channels) => best_split(channels, query, context),
             Self::Exact(sorted) => stretches::best_split(sorted, query, context),
+        }
+    }
+
+    /// Shows `visit` the sums in one channel of each feature that is `allowed`.
+    fn for_each_feature(
+        &self,
+        channel: usize,
+        allowed: &[bool],
+        visit: impl FnMut(usize, Sums) -> Result<()>,
+    ) -> Result<()> {
+        fn walk(
+            source: &impl Source,
+            allowed: &[bool],
+            mut visit: impl FnMut(usize, Sums) -> Result<()>,
+        ) -> Result<()> {
+            let (mut features, mut buffer) =
+                (source.features().filter(|&(feature, _)| allowed[feature]), Vec::new());
+            features
+                .try_for_each(|(feature, place)| visit(feature, source.sums(place, &mut buffer)))
+        }
+        match self {
+            Self::Histogram(_, channels) => walk(&channels[channel], allowed, visit),
+            Self::Sparse(_, channels) => walk(&channels[channel], allowed, visit),
+            Self::Exact(_) => unreachable!("sorted rows are never shared"),
+        }
+    }
+
+    fn total(&self, channel: usize) -> Pair {
+        match self {
+            Self::Histogram(_, channels) => channels[channel].total(),
+            Self::Sparse(_, channels) => channels[channel].total(),
+            Self::Exact(_) => unreachable!("sorted rows are never shared"),
         }
     }
 
@@ -199,7 +235,7 @@ impl<'a> Finder<'a> {
     pub fn bytes(bins: &Bins) -> usize {
         let cells = bins.panels.iter().map(|panel| match panel {
             Panel::Bytes(panel) => 256 * panel.columns.len(),
-            Panel::Sparse(panel) => 2 * panel.cell_count(),
+            Panel::Sparse(panel) => 2 * panel.numbering.cell_count(),
             Panel::Sorted(_) => 0,
         });
         cells.sum::<usize>() * size_of::<Pair>()
@@ -220,7 +256,7 @@ impl<'a> Finder<'a> {
 #[inline(always)]
 fn by_subtraction<'a, H>(
     parents: Channels<H>,
-    rows: &[Rows; 2],
+    rows: [&Rows; 2],
     context: &Context<'a>,
     build: impl Fn(&Rows, &Context<'a>) -> Result<H>,
     subtract: impl Fn(&mut H, &H) -> Result<bool>,
@@ -229,7 +265,7 @@ fn by_subtraction<'a, H>(
     let (mut children, mut parents) = ([Channels::new(), Channels::new()], parents.into_iter());
     for channel in 0..context.channels.len() {
         let context = &context.of_channel(channel);
-        let built = build(&rows[smaller], context)?;
+        let built = build(rows[smaller], context)?;
         // The sum of several limbs is rounded, so it cannot be subtracted from.
         let mut larger = parents.next().filter(|_| context.gradients.limbs.len() == 1);
         if let Some(parent) = &mut larger
@@ -237,7 +273,7 @@ fn by_subtraction<'a, H>(
         {
             larger = None;
         }
-        children[1 - smaller].push(larger.map_or_else(|| build(&rows[1 - smaller], context), Ok)?);
+        children[1 - smaller].push(larger.map_or_else(|| build(rows[1 - smaller], context), Ok)?);
         children[smaller].push(built);
     }
     Ok(children)

@@ -39,6 +39,9 @@ pub trait Source {
     /// Where the finder keeps a feature.
     type Place: Copy;
 
+    /// The features that it may have rows in.
+    fn features(&self) -> impl Iterator<Item = (usize, Self::Place)>;
+
     fn total(&self) -> Pair;
 
     /// A feature's sums, which may be worked out in `buffer`.
@@ -58,11 +61,12 @@ pub trait Source {
 /// The split that gains most; of equal gains, the lowest feature's and then the lowest threshold's.
 pub fn best_split<F: Source>(
     channels: &[F],
-    features: impl Iterator<Item = (usize, F::Place)>,
     query: Query,
     context: &Context,
 ) -> Result<Option<Split>> {
-    let features = features.filter(|&(feature, _)| query.allowed[feature]);
+    // Of several channels that list their cells the last counts rows, so it has all that any has.
+    let features =
+        channels[channels.len() - 1].features().filter(|&(feature, _)| query.allowed[feature]);
     if !context.is_plain() {
         return general::best_split(channels, features, query, context);
     }

@@ -5,13 +5,13 @@
 
 use std::mem::replace;
 
+use super::Context;
 use super::candidates::{ByBin, Sums};
 use super::listed_sums::{add_few, add_many};
-use super::search::{Query, Source, best_split};
+use super::search::Source;
 use super::spares::Loan;
-use super::{Context, Split};
 use crate::Result;
-use crate::data::{Rows, SparsePanel};
+use crate::data::{Numbering, Rows, SparsePanel};
 use crate::gradient::Pair;
 use crate::kernels::accumulate_listed::add_entries;
 use crate::kernels::memory::{grow_to, prefetch_range};
@@ -22,7 +22,7 @@ use crate::kernels::vectorized;
 const CELLS_PER_LOOKUP: usize = 12;
 
 pub struct SparseHistogram<'a> {
-    panel: &'a SparsePanel,
+    numbering: &'a Numbering,
     /// The first `len` are in use, and ascend. Some of those may have emptied.
     cells: Loan<'a, u32>,
     sums: Loan<'a, Pair>,
@@ -32,7 +32,7 @@ pub struct SparseHistogram<'a> {
 
 impl<'a> SparseHistogram<'a> {
     fn with_room(
-        panel: &'a SparsePanel,
+        numbering: &'a Numbering,
         cells: usize,
         total: Pair,
         context: &Context<'a>,
@@ -40,12 +40,24 @@ impl<'a> SparseHistogram<'a> {
         // One more, since an empty cell is written before it is dropped.
         let sums = context.spares.listed_sums.borrow(cells + 1)?;
         Ok(Self {
-            panel,
+            numbering,
             cells: context.spares.listed_cells.borrow(cells + 1)?,
             sums,
             len: 0,
             total,
         })
+    }
+
+    /// The histogram with these cells, which must ascend.
+    pub fn of_cells(
+        numbering: &'a Numbering,
+        cells: impl ExactSizeIterator<Item = (u32, Pair)>,
+        total: Pair,
+        context: &Context<'a>,
+    ) -> Result<Self> {
+        let mut histogram = Self::with_room(numbering, cells.len(), total, context)?;
+        histogram.extend(cells);
+        Ok(histogram)
     }
 
     /// Appends the cells whose sums are not zero.
@@ -64,10 +76,14 @@ impl<'a> SparseHistogram<'a> {
         if panel.is_cached() {
             return Self::new(panel, rows, context);
         }
-        let mut root =
-            Self::with_room(panel, panel.cell_count(), context.gradients.total, context)?;
+        let mut root = Self::with_room(
+            &panel.numbering,
+            panel.numbering.cell_count(),
+            context.gradients.total,
+            context,
+        )?;
         let mut room = Vec::new();
-        for (column, ends) in panel.columns.iter().zip(panel.first_cells.windows(2)) {
+        for (column, ends) in panel.columns.iter().zip(panel.numbering.first_cells.windows(2)) {
             context.threads.check()?;
             let bins = grow_to(&mut room, (ends[1] - ends[0]) as usize)?;
             add_entries(&column.entries, context.gradients.by_row, bins);
@@ -77,12 +93,12 @@ impl<'a> SparseHistogram<'a> {
     }
 
     pub fn new(panel: &'a SparsePanel, rows: &Rows, context: &Context<'a>) -> Result<Self> {
-        let count = panel.cell_count();
+        let count = panel.numbering.cell_count();
         let dense = &mut context.spares.dense_sums.borrow(count)?[..count];
         // With more entries than cells, looking at every cell is cheaper than noting which are hit.
         if panel.entries_in(rows.count()) >= count {
             let total = add_many(panel, rows, dense, context)?;
-            let mut histogram = Self::with_room(panel, count, total, context)?;
+            let mut histogram = Self::with_room(&panel.numbering, count, total, context)?;
             histogram.extend((0..).zip(dense.iter_mut().map(take)));
             return Ok(histogram);
         }
@@ -90,7 +106,7 @@ impl<'a> SparseHistogram<'a> {
             &mut context.spares.touched_cells.borrow(count.div_ceil(64))?[..count.div_ceil(64)];
         let total = add_few(panel, rows, (dense, touched), context)?;
         let len = vectorized!(touched.iter().map(|word| word.count_ones() as usize).sum());
-        let mut histogram = Self::with_room(panel, len, total, context)?;
+        let mut histogram = Self::with_room(&panel.numbering, len, total, context)?;
         histogram.len = len;
         take_set_bits(touched, &mut histogram.cells);
         for (sum, &cell) in histogram.sums.iter_mut().zip(&histogram.cells[..len]) {
@@ -118,7 +134,7 @@ impl<'a> SparseHistogram<'a> {
                 is_here
             }));
         }
-        let dense = &mut *context.spares.dense_sums.borrow(self.panel.cell_count())?;
+        let dense = &mut *context.spares.dense_sums.borrow(self.numbering.cell_count())?;
         parts().for_each(|(&cell, &part)| dense[cell as usize] = part);
         let mut kept = 0;
         for i in 0..cells.len() {
@@ -129,13 +145,17 @@ impl<'a> SparseHistogram<'a> {
         self.len = kept;
         Ok(parts().fold(true, |all, (&cell, _)| all & take(&mut dense[cell as usize]).is_zero()))
     }
+}
 
-    /// Of several channels the last counts rows, so it has every cell that any other has.
-    pub fn best_split(channels: &[Self], query: Query, context: &Context) -> Result<Option<Split>> {
-        let last = &channels[channels.len() - 1];
-        let (first_cells, mut column, mut start) = (&last.panel.first_cells, 0, 0);
-        let cells = &last.cells[..last.len];
-        let occupied = std::iter::from_fn(|| {
+impl Source for SparseHistogram<'_> {
+    /// A column, and where its cells start and end.
+    type Place = (usize, usize, usize);
+
+    #[inline(always)]
+    fn features(&self) -> impl Iterator<Item = (usize, Self::Place)> {
+        let (first_cells, mut column, mut start) = (&self.numbering.first_cells, 0, 0);
+        let cells = &self.cells[..self.len];
+        std::iter::from_fn(move || {
             let cell = *cells.get(start)?;
             column += gallop(&first_cells[column + 1..], |&first| first <= cell);
             let (next, rest) = (first_cells[column + 1], &cells[start..]);
@@ -148,16 +168,10 @@ impl<'a> SparseHistogram<'a> {
             };
             start += len;
             // Sums are read backwards within a column, which the processor cannot foresee.
-            prefetch_range(&last.sums, start..start + len.min(256));
-            Some((last.panel.labels[column].0 as usize, (column, start - len, start)))
-        });
-        best_split(channels, occupied, query, context)
+            prefetch_range(&self.sums, start..start + len.min(256));
+            Some((self.numbering.labels[column].0 as usize, (column, start - len, start)))
+        })
     }
-}
-
-impl Source for SparseHistogram<'_> {
-    /// A column, and where its cells start and end.
-    type Place = (usize, usize, usize);
 
     fn total(&self) -> Pair {
         self.total
@@ -182,7 +196,8 @@ impl Source for SparseHistogram<'_> {
             }));
             buffer
         };
-        let (first_cell, usual_bin) = (self.panel.first_cells[column], self.panel.labels[column].1);
+        let (first_cell, usual_bin) =
+            (self.numbering.first_cells[column], self.numbering.labels[column].1);
         Sums::ByBin(ByBin { cells, first_cell, sums, usual_bin })
     }
 
@@ -190,9 +205,9 @@ impl Source for SparseHistogram<'_> {
     fn sums<'s>(&'s self, (column, start, end): Self::Place, _: &'s mut Vec<Pair>) -> Sums<'s> {
         Sums::ByBin(ByBin {
             cells: &self.cells[start..end],
-            first_cell: self.panel.first_cells[column],
+            first_cell: self.numbering.first_cells[column],
             sums: &self.sums[start..end],
-            usual_bin: self.panel.labels[column].1,
+            usual_bin: self.numbering.labels[column].1,
         })
     }
 }

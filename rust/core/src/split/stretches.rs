@@ -41,13 +41,9 @@ pub fn best_split(node: &SortedRows, query: Query, context: &Context) -> Result<
     }
     let columns = (0..node.columns.len()).filter(|&i| query.allowed[node.columns[i].feature]);
     let work = node.len * node.columns.len();
-    let search = |values: &[Values], ordered: Ordered| {
-        search::best_split(values, [(ordered.column.feature, ())].into_iter(), query, context)
-    };
     if !context.is_plain() || context.params.extra_trees || context.gradients.limbs.len() > 1 {
         let splits = context.threads.map(5 * work, columns, |column| {
-            let ordered = node.ordered(column);
-            search(&Values::all(node, ordered, context)?, ordered)
+            search::best_split(&Values::all(node, node.ordered(column), context)?, query, context)
         })?;
         return Ok(splits.into_iter().fold(None, Split::better));
     }
@@ -62,7 +58,7 @@ pub fn best_split(node: &SortedRows, query: Query, context: &Context) -> Result<
         },
     )?;
     let Some(best) = scan.best_of(&parts.concat()) else { return Ok(None) };
-    search(&[scan.values_around(best)?], node.ordered(best.column))
+    search::best_split(&[scan.values_around(best)?], query, context)
 }
 
 /// The search of a node with one channel, whose sums are exact.
@@ -138,12 +134,18 @@ impl<'a> Scan<'a> {
             bin => [bin.map(|bin| (bin, before)), None],
         };
         let parts = earlier.into_iter().flatten().chain(inner);
-        Values::new(parts.chain([(ordered.bin(order[end]), after)]), STRETCH + 3, self.context)
+        Values::new(
+            ordered.column.feature,
+            parts.chain([(ordered.bin(order[end]), after)]),
+            STRETCH + 3,
+            self.context,
+        )
     }
 }
 
 /// The running sums by distinct value in one channel.
 struct Values<'a> {
+    feature: usize,
     bins: Loan<'a, u32>,
     sums: Loan<'a, Pair>,
     len: usize,
@@ -154,6 +156,7 @@ impl<'a> Values<'a> {
     /// Sums at most so many parts, by ascending bin.
     #[inline(always)]
     fn new(
+        feature: usize,
         parts: impl Iterator<Item = (u32, Pair)>,
         most: usize,
         context: &Context<'a>,
@@ -168,7 +171,7 @@ impl<'a> Values<'a> {
             (last, total) = (bin, total + pair);
             (bins_out[len - 1], sums_out[len - 1]) = (bin, total);
         }
-        Ok(Self { bins, sums, len, total })
+        Ok(Self { feature, bins, sums, len, total })
     }
 
     /// All of a column's values, in each channel.
@@ -178,7 +181,7 @@ impl<'a> Values<'a> {
         let of_channel = |channel| {
             let pairs = node.pairs(channel);
             let parts = bins.iter().zip(ordered.order).map(|(&bin, &n)| (bin, pairs[n as usize]));
-            Self::new(parts, node.len, context)
+            Self::new(ordered.column.feature, parts, node.len, context)
         };
         (0..context.channels.len()).map(of_channel).collect()
     }
@@ -186,6 +189,10 @@ impl<'a> Values<'a> {
 
 impl Source for Values<'_> {
     type Place = ();
+
+    fn features(&self) -> impl Iterator<Item = (usize, ())> {
+        std::iter::once((self.feature, ()))
+    }
 
     fn total(&self) -> Pair {
         self.total
