@@ -14,10 +14,19 @@ Rounds: TypeAlias = int | tuple[int, int] | range | slice | None
 def instruction_set() -> str:
     """The vector instructions in use, such as "avx2"."""
 
+def cores() -> int:
+    """How many threads can run at once."""
+
 @final
 class Schema:
     def __new__(cls, json: str, repeats: list[int]) -> Schema:
         """Each column in the JSON stands for as many as `repeats` says."""
+    def with_statistics(
+        self, lookups: list[tuple[tuple[int, ...], NDArray[np.uint32], NDArray[np.float32]]]
+    ) -> Schema:
+        """Each lookup has its columns, a line of codes for each, and a line for each statistic."""
+    def statistics(self) -> list[tuple[int, int]]:
+        """The first and the last column of each feature that follows the columns."""
     def to_json(self) -> tuple[str, list[int]]: ...
 
 @final
@@ -79,7 +88,12 @@ class Metrics:
     """Its values are the means of its formulas, and then its measures."""
 
     def __new__(cls, json: str) -> Metrics: ...
-    def of(self, margins: NDArray[np.float64], targets: Targets) -> list[float]: ...
+    def of(
+        self, margins: NDArray[np.float64], targets: Targets, n_jobs: int | None = None
+    ) -> list[float]: ...
+    def scores(
+        self, margins: NDArray[np.float64], outputs: int, n_jobs: int | None
+    ) -> NDArray[np.float64]: ...
 
 Source: TypeAlias = Program | Listwise | tuple[NDArray[np.float64], NDArray[np.float64]]
 
@@ -119,6 +133,8 @@ class Trainer:
     def set_learning_rate(self, rate: float) -> None: ...
     def margins(self, n_jobs: int | None) -> Any:
         """An array interface to the margins that the next gradients are for, output by output."""
+    def margins_of(self, set: int | None) -> NDArray[np.float64]:
+        """A copy of the margins after the last round, output by output."""
     def scores(
         self, set: int | None, metrics: Metrics, n_jobs: int | None
     ) -> NDArray[np.float64]: ...
@@ -138,6 +154,12 @@ class Model:
     def link(self) -> Program: ...
     def is_averaged(self) -> bool: ...
     def slice(self, rounds: Rounds) -> Model: ...
+    def renumbered(self, schema: Schema, features: list[int]) -> Model: ...
+    @staticmethod
+    def blend(members: list[tuple[Model, float]]) -> Model: ...
+    def with_level_sets(self, tree: int | None) -> Model:
+        """With one tree's thresholds on a column's statistics, or every tree's, as sets of levels."""
+    def trees(self) -> int: ...
     def trees_of(self, rounds: Rounds) -> tuple[int, int]: ...
     def predict(
         self,

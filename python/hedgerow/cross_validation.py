@@ -1,22 +1,19 @@
 """Cross-validation. All folds share one set of bins, and advance together."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .blend import trainer_for
 from .callbacks import all_callbacks
-from .checks import Integer
 from .dataset import Dataset
-from .inputs.labels import Vector
+from .folds import kept_folds, split
 from .model import Model
 from .params import check
 from .progress import Progress
 from .task import Task
-from .trainer import Trainer
 from .training import require_dataset
 
 
@@ -49,11 +46,13 @@ def cv(
     or a query stay together. The parameters are those of `train`.
     """
     given = require_dataset(data).with_settings(check(params, has_eval_set=True))
-    if given.get("n_estimators") == 0:
-        raise ValueError("cv needs n_estimators of 1 or more")
+    if (rounds := given.get("n_estimators")) in (0, "auto"):
+        raise ValueError(f"cv needs n_estimators of 1 or more, got {rounds!r}")
+    if "cv" in given:
+        raise ValueError("cv takes its splitter as folds=, not cv=")
     task, trainers, tests = Task.infer(given, data.y), [], []
-    for train, test in _kept_folds(data, _split(data, task, folds, groups, stratified, given)):
-        trainers.append(Trainer(data, task, given, is_training=train))
+    for train, test in kept_folds(data, split(data, task, folds, groups, stratified, given)):
+        trainers.append(trainer_for(data, task, given, train))
         tests.append(np.flatnonzero(test).astype(np.uint32))
         trainers[-1].watch(tests[-1])
     if not trainers:
@@ -70,62 +69,6 @@ def cv(
     return Result(progress.history[0], best, scores[best - 1], oof, models)
 
 
-def _split(
-    data: Dataset, task: Task, folds: Any, groups: Any, stratified: bool | None, given: Any
-) -> Iterable[Any]:
-    """The folds, as the caller's row numbers."""
-    rows = len(data.all_y)
-    is_splitter = hasattr(folds, "split")
-    if isinstance(folds, str) or not (is_splitter or isinstance(folds, Integral | Iterable)):
-        raise TypeError(f"folds must be a number, a splitter or a list, got {folds!r}")
-    if groups is not None:
-        if not (is_splitter or isinstance(folds, Integral)):
-            raise ValueError("groups has no effect when folds is a list; leave it out")
-        (vector := Vector.read("groups", groups, rows)).require_present()
-        groups = vector.values
-    elif data.queries is not None:
-        groups = np.zeros(rows, np.uint32)
-        groups[data.kept_rows] = data.queries
-    if not isinstance(folds, Integral):
-        if stratified is not None:
-            raise ValueError("stratified has no effect unless folds is a number; leave it out")
-        return list(folds.split(np.empty((rows, 1)), data.all_y, groups) if is_splitter else folds)
-
-    from sklearn import model_selection
-
-    if stratified and task.classes is None:
-        raise ValueError("stratified folds need classes")
-    is_stratified = task.classes is not None and stratified is not False
-    kind = getattr(
-        model_selection, "Stratified" * is_stratified + "Group" * (groups is not None) + "KFold"
-    )
-    splitter = kind(
-        Integer(2)("folds", folds), shuffle=True, random_state=given.get("random_state", 0) % 2**32
-    )
-    kept = data.kept_rows
-    parts = splitter.split(kept, task.encode(data.y), None if groups is None else groups[kept])
-    return [(kept[train], kept[test]) for train, test in parts]
-
-
-def _kept_folds(data: Dataset, folds: Iterable[Any]) -> Iterator[tuple[NDArray[np.bool_], ...]]:
-    """For each fold, whether each row of positive weight is trained on, and is tested."""
-    for number, fold in enumerate(folds):
-        counts = np.zeros((2, len(data.all_y)), np.intp)
-        try:
-            for count, rows in zip(counts, fold, strict=True):
-                np.add.at(count, np.asarray(rows), 1)
-        except (IndexError, TypeError, ValueError) as error:
-            raise ValueError(f"fold {number} is not (train, test) row numbers: {error}") from None
-        train, test = counts[:, data.kept_rows] > 0
-        if counts.sum(axis=0).max() > 1 or not (train.any() and test.any()):
-            raise ValueError(f"fold {number} needs training rows and test rows, with no row twice")
-        if data.queries is not None and np.isin(data.queries[train], data.queries[~train]).any():
-            raise ValueError(
-                f"fold {number} splits a query; use a splitter that keeps groups together"
-            )
-        yield train, test
-
-
 def _out_of_fold(
     data: Dataset,
     task: Task,
@@ -135,11 +78,7 @@ def _out_of_fold(
 ) -> NDArray[np.float64]:
     sums, counts = np.zeros((len(data.all_y), task.outputs)), np.zeros((len(data.all_y), 1))
     for model, test in zip(models, tests, strict=True):
-        rows = data.kept_rows[test]
-        offsets = data.rows(task, model.schema).take(test).offsets
-        scores = model._core.predict(
-            data.matrix(model.schema, "scoring", rows), offsets, "response", None, n_jobs
-        )
+        rows, scores = data.kept_rows[test], data.predictions(model, task, test, n_jobs)
         sums[rows] += scores.reshape(len(rows), -1)
         counts[rows] += 1
     means = np.divide(sums, counts, np.full_like(sums, np.nan), where=counts > 0)

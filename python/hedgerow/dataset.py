@@ -1,19 +1,22 @@
 """Training data."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from copy import copy
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from .inputs.encoding import encode
+from .inputs.columns import Numbers
+from .inputs.encoding import as_frame, encode, read_columns
 from .inputs.labels import Vector, read_weights
 from .inputs.learning import learn_schema
 from .inputs.offsets import read_offsets
 from .inputs.queries import read_queries
 from .inputs.schema import Schema
 from .inputs.tables import to_table
+from .model import Model
 from .params import check
 from .rows import Rows
 from .task import Task
@@ -61,6 +64,7 @@ class Dataset:
         self.y.require_present()
         self._schemas: dict[str, Schema] = {}
         self._bins: dict[tuple[int, int | None, bool], tuple[Schema, _core.Bins]] = {}
+        self._columns: dict[int, tuple[Schema, list[Numbers]]] = {}
 
     def __repr__(self) -> str:
         return f"<hedgerow.Dataset: {len(self.y.values)} rows, {self._table.width} columns>"
@@ -115,3 +119,51 @@ class Dataset:
     def rows(self, task: Task, schema: Schema) -> Rows:
         offsets = read_offsets(self._offset, self._table, schema, task.outputs, self._kept)
         return Rows(self.y, task.encode(self.y), self.weights, offsets, self.queries)
+
+    def weighted_rows(
+        self,
+        task: Task,
+        schema: Schema,
+        given: Mapping[str, Any],
+        is_training: NDArray[np.bool_] | None = None,
+    ) -> tuple[Rows, list[float] | None]:
+        """The training rows, weighted by their classes, and the classes' weights."""
+        rows = self.rows(task, schema).times(is_training)
+        by_class = task.class_weights(given, rows.labels, rows.weights)
+        return rows.times(by_class and np.take(by_class, rows.labels.astype(np.intp))), by_class  # type: ignore[arg-type]
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._table.sparse is not None or self._table.is_mostly_blank
+
+    def column(self, schema: Schema, position: int) -> Numbers:
+        """One of a schema's columns, in every row. The schema is kept, as for `bins`."""
+        if id(schema) not in self._columns:
+            self._columns[id(schema)] = schema, read_columns(self._table, schema, self._kept)
+        return self._columns[id(schema)][1][position]
+
+    def matrix_of(self, columns: list[Numbers], schema: Schema) -> _core.Matrix:
+        """The kept rows of some columns."""
+        return as_frame(columns, schema, self._kept)
+
+    def predictions(
+        self, model: Model, task: Task, positions: NDArray[np.uint32], n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        """A model's, for some of the kept rows."""
+        offsets = self.rows(task, model.schema).take(positions).offsets
+        matrix = self.matrix(model.schema, "scoring", self.kept_rows[positions])
+        return model._core.predict(matrix, offsets, "response", None, n_jobs)
+
+    def with_weights(self, weights: NDArray[np.float64] | None) -> Self:
+        """The same rows and bins, with another weight for each kept row."""
+        other = copy(self)
+        other.weights = weights
+        return other
+
+    def relabelled(self, positions: NDArray[np.uint32], y: NDArray[np.float64]) -> Self:
+        """Some of the kept rows with other labels, equal weights, and any offsets at zero."""
+        other = copy(self)
+        other._kept, other._bins = self.kept_rows[positions], {}
+        other.y, other.weights, other.queries = Vector("y", y), None, None
+        other._offset = None if self._offset is None else np.zeros(self._table.rows)
+        return other

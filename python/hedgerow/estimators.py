@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,10 +31,15 @@ def _is_multi_label(model: Model) -> bool:
     return model.objective.startswith(_BINARY) and model._core.outputs() > 1
 
 
-class _Booster(Params, Fitted):
+@dataclass(kw_only=True, eq=False, repr=False)
+class _SelfTuning(Params):
+    n_estimators: int | str | None = "auto"
+
+
+class _Booster(_SelfTuning, Fitted):
     if not TYPE_CHECKING:
 
-        @wraps(Params.__init__)  # keeps the explicit signature, which scikit-learn reads
+        @wraps(_SelfTuning.__init__)  # keeps the explicit signature, which scikit-learn reads
         def __init__(self, **params):
             self._check_names(params)
             super().__init__(**params)
@@ -47,6 +53,10 @@ class _Booster(Params, Fitted):
         if schedules := [c for c in self.callbacks or () if isinstance(c, LearningRate)]:
             params["callbacks"] = schedules
         return params
+
+    def _given(self, y: Any) -> dict[str, Any]:
+        rounds = "auto" if self.n_estimators is None else self.n_estimators
+        return super()._given(y) | {"n_estimators": rounds}
 
     @classmethod
     def _can_hold(cls, model: Model) -> bool:
@@ -71,15 +81,17 @@ class _Predictor(_Booster):
         offset: Any = None,
         eval_set: Sequence[Any] | None = None,
         init_model: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Trains on `X` and `y`. `eval_set` lists `(X, y)`, `(X, y, sample_weight)` or Datasets.
 
         `offset` is added to the margin: an array, or the name of a column of `X`. `init_model` is
-        a model, an estimator or a file, to which `n_estimators` rounds are added.
+        a model, an estimator or a file, to which `n_estimators` rounds are added. Rows that
+        share one of `groups` are held out together.
         """
         given, data = self._given(y), Dataset(X, y, sample_weight=sample_weight, offset=offset)
         sets = read_eval_set(eval_set, data)
-        self.model_ = fit(data, self._choose_task, given, sets, self._earlier(init_model))
+        self.model_ = fit(data, self._choose_task, given, sets, self._earlier(init_model), groups)
         return self
 
 
@@ -90,6 +102,14 @@ class Regressor(RegressorMixin, _Predictor):  # type: ignore[misc]
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         return self._scores(X, offset)
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """A low and a high bound for each row, between which `coverage` of new targets fall."""
+        intervals, centres = self._fitted()._intervals(), self.predict(X, offset=offset)
+        reach = intervals.half_widths(X, len(centres), coverage, self.n_jobs)
+        return np.column_stack([centres - reach, centres + reach])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², the coefficient of determination."""
@@ -167,6 +187,7 @@ class Ranker(_Booster):
         eval_set: Sequence[Any] | None = None,
         eval_qid: Sequence[Any] | None = None,
         init_model: Any = None,
+        groups: Any = None,
     ) -> Self:
         """As for `Regressor`. `qid` is each row's query, or the name of the column that holds it.
 
@@ -179,7 +200,7 @@ class Ranker(_Booster):
         sets, earlier = read_eval_set(eval_set, data, eval_qid), self._earlier(init_model)
         if earlier and self.objective is None and own_objective(earlier) not in _RANKING:
             given["objective"] = "ndcg"
-        self.model_ = fit(data, Task.ranking, given, sets, earlier)
+        self.model_ = fit(data, Task.ranking, given, sets, earlier, groups)
         return self
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,13 @@ class Judge:
         }
         self.core = _core.Metrics(json.dumps(formulas))
         self.calls_functions = any(metric.function for metric in self.metrics)
+
+    @classmethod
+    def of_fit(cls, task: Task, wanted: Sequence[Any] | None) -> Self:
+        """Of the objective's own metric, unless others are wanted."""
+        if not wanted and task.objective.default_metric is None:
+            raise ValueError("this objective needs an eval_metric, such as 'rmse' or a function")
+        return cls(task, wanted or [task.objective.default_metric])
 
     def _check(self, metric: Metric) -> None:
         if metric.judges not in (offered := self._task.offers()):
@@ -86,6 +93,16 @@ class Judge:
             ]
 
         return scores
+
+    def for_margins(
+        self, rows: Rows, n_jobs: int | None
+    ) -> Callable[[NDArray[np.float64]], list[float]]:
+        """A function from the rows' margins, output by output, to the scores."""
+        scores, targets, task = self.for_rows(rows), rows.for_core(self._task), self._task
+        return lambda margins: scores(
+            self.core.of(margins, targets, n_jobs),
+            lambda: task.by_row(self.core.scores(margins, task.outputs, n_jobs)),
+        )
 
     def _check_labels(self, metric: Metric, rows: Rows) -> None:
         labels, y = rows.labels, rows.y

@@ -19,6 +19,7 @@ from .inputs.schema import Name, Schema
 if TYPE_CHECKING:
     from .explaining.dependence import PartialDependence
     from .explaining.explanation import Explanation
+    from .intervals import Intervals
 
 _MOST_LABEL_CHARACTERS = 50_000_000
 
@@ -46,6 +47,7 @@ class Model(_core.RowScorer):
         # What some ways of training leave behind, and no score depends on.
         self._notes = dict(notes or {})
         self._laid_out: _core.Explainer | None = None
+        self._calibrated: Intervals | None = None
 
     @property
     def schema(self) -> Schema:
@@ -76,6 +78,11 @@ class Model(_core.RowScorer):
     def n_rounds(self) -> int:
         """The number of boosting rounds: after early stopping, those up to the best."""
         return self._core.rounds()
+
+    @property
+    def n_trees(self) -> int:
+        """The number of trees, which the time of scoring goes with."""
+        return self._core.trees()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -189,6 +196,18 @@ class Model(_core.RowScorer):
         if self._laid_out is None:
             self._laid_out = _core.Explainer(self._core)
         return self._laid_out
+
+    def _intervals(self) -> "Intervals":
+        from .intervals import Intervals
+
+        if "intervals" not in self._notes:
+            raise ValueError(
+                "this model has no intervals. They need one numeric target and held-out rows: "
+                "fit with n_estimators='auto' on 10 rows or more, or with cv=5"
+            )
+        if self._calibrated is None:
+            self._calibrated = Intervals(self._notes["intervals"])
+        return self._calibrated
 
     def _outputs(self) -> tuple[Any, ...]:
         """For each output: the class that it scores, its position among several, or else None."""

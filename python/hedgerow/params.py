@@ -35,8 +35,16 @@ _NEEDS = {
     "skip_drop": ("rate_drop", "one_drop"),
     "sample_type": ("rate_drop", "one_drop"),
     "normalize_type": ("rate_drop", "one_drop"),
+    "statistic_smoothing": ("target_statistics", "pair_statistics"),
     "feature_weights": ("colsample_bytree", "colsample_bylevel", "colsample_bynode"),
 }
+# What the members of a blend may differ in.
+_OF_MEMBERS = (
+    *("learning_rate", "max_depth", "max_leaves", "grow_policy", "extra_trees", "multi_strategy"),
+    *("min_child_weight", "min_samples_leaf", "gamma", "reg_lambda", "reg_alpha", "cat_smooth"),
+    *("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode", "random_state"),
+    *("target_statistics", "pair_statistics", "statistic_smoothing"),
+)
 
 T = TypeVar("T")
 ByColumn: TypeAlias = Sequence[T] | Mapping[Any, T]
@@ -103,6 +111,38 @@ def _flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def _rounds(name: str, value: object) -> int | str:
+    return Choice(["auto"])(name, value) if isinstance(value, str) else Integer(0)(name, value)
+
+
+def _splitter(name: str, value: Any) -> Any:
+    if isinstance(value, str) or not (hasattr(value, "split") or isinstance(value, Iterable)):
+        return Integer(2)(name, value)
+    return value if hasattr(value, "split") else list(value)
+
+
+def _categories(name: str, value: Any) -> Any:
+    return bool(value) if isinstance(value, bool | np.bool_) else constraints.columns(name, value)
+
+
+def _pairs(name: str, value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if any(len(pair) != 2 for pair in constraints.groups(name, value)):
+        raise ValueError(f"{name} must be True, False or a list of pairs of columns, got {value!r}")
+    return constraints.groups(name, value)
+
+
+def _members(name: str, value: Any) -> list[dict[str, Any]]:
+    is_list = isinstance(value, list | tuple) and value
+    if not is_list or not all(isinstance(m, Mapping) and "weight" in m for m in value):
+        raise TypeError(f"{name} must be a list of dicts, each with a 'weight', got {value!r}")
+    checks = {n: DECLARED[n]["check"] for n in _OF_MEMBERS}
+    checks |= {"weight": _WEIGHT, "n_estimators": Integer(0)}
+    key = Choice(checks)
+    return [{n: checks[key(f"a key in {name}", n)](n, v) for n, v in m.items()} for m in value]
+
+
 def _seed(name: str, value: object) -> int:
     if isinstance(value, np.random.RandomState):
         return int(value.randint(2**31 - 1))
@@ -119,7 +159,24 @@ class Params:
         "The [loss](objectives.md): a name, an `Objective` or a function. `Classifier` picks "
         "`logistic` or `softmax` from the number of classes, and `Ranker` picks `ndcg`.",
     )
-    n_estimators: int | None = _param(100, Integer(0), "The number of boosting rounds.")
+    n_estimators: int | str | None = _param(
+        100,
+        _rounds,
+        "The number of boosting rounds, or `auto`, which [chooses it](auto.md) and the other "
+        "parameters that are left out. `auto` is the estimators' default.",
+    )
+    cv: Any = _param(
+        None,
+        _splitter,
+        "The rows that `auto` holds out, and that intervals are calibrated on: a number of folds, "
+        "a scikit-learn splitter, or a list of `(train, test)` row numbers.",
+    )
+    blend: Sequence[Mapping[str, Any]] | None = _param(
+        None,
+        _members,
+        "Sums [several fits](auto.md#blends): a dict for each, with its `weight` and the "
+        "parameters in which it differs.",
+    )
     learning_rate: float | None = _param(0.3, _NON_NEGATIVE, "Multiplies every leaf weight.")
     max_depth: int | None = _param(6, Integer(0), "The depth of a tree; 0 is no limit.")
     max_leaves: int | None = _param(
@@ -232,6 +289,21 @@ class Params:
         "Shrinks a level's mean by this many rows. In a category with more levels than "
         "`max_cat_threshold`, a level with fewer rows in a node stays with the rest.",
     )
+    target_statistics: bool | Sequence[str | int] | None = _param(
+        False,
+        _categories,
+        "The categories to replace by their levels' [mean targets and counts]"
+        "(auto.md#target-statistics). `True` is all with 10 levels or more.",
+    )
+    pair_statistics: bool | Sequence[Sequence[str | int]] | None = _param(
+        False,
+        _pairs,
+        "The pairs of categories whose joint statistics are added. `True` picks the most telling. "
+        "A model with any cannot be exported.",
+    )
+    statistic_smoothing: float | None = _param(
+        5.0, Number(1e-6, 1e100), "Shrinks those means towards the overall one by this many rows."
+    )
     base_score: float | Sequence[float] | None = _param(
         None,
         _base_score,
@@ -343,12 +415,16 @@ def check(params: Mapping[str, object], *, has_eval_set: bool) -> dict[str, Any]
     given = {n: DECLARED[n]["check"](n, value) for n, value in params.items() if value is not None}
     if "max_bin" in given and given.get("tree_method") == "exact":
         raise ValueError("max_bin has no effect with tree_method='exact'; leave it out")
+    is_auto = given.get("n_estimators") == "auto"
+    if is_auto and "blend" in given:
+        raise ValueError("n_estimators='auto' chooses the blend; give a number, or leave blend out")
     for name in ("eval_metric", "early_stopping_rounds"):
-        if name in given and not has_eval_set:
+        if name in given and not (has_eval_set or is_auto):
             raise ValueError(f"{name} has no effect without an eval_set; pass one, or leave it out")
     changed = {name for name, value in given.items() if value != DECLARED[name]["default"]}
     for name, others in _NEEDS.items():
-        if name in changed and changed.isdisjoint(others):
+        may_be_chosen = (is_auto or "blend" in given) and others[0] in _OF_MEMBERS
+        if name in changed and changed.isdisjoint(others) and not may_be_chosen:
             raise ValueError(
                 f"{name} has no effect without {' or '.join(others)}; set one, or leave it out"
             )

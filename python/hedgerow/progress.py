@@ -8,6 +8,7 @@ from .model import Model
 from .trainer import Trainer
 
 if TYPE_CHECKING:
+    from .blend import Blend
     from .callbacks import Callback
 
 _RATE = Number(0, 1e100)
@@ -16,7 +17,7 @@ _RATE = Number(0, 1e100)
 class Progress:
     """A fit under way; or in `cv` the fits of all folds, whose scores are then averaged."""
 
-    def __init__(self, trainers: Sequence[Trainer]) -> None:
+    def __init__(self, trainers: Sequence["Trainer | Blend"]) -> None:
         self._trainers, self._first = trainers, trainers[0]
         #: The number of rounds before this fit, and at its end unless a callback stops it.
         self.first_round = self.rounds

@@ -53,6 +53,11 @@ class Rows:
             else float(self.weights.sum() / np.count_nonzero(self.weights))
         )
 
+    def starts(self, intercepts: list[float]) -> NDArray[np.float64]:
+        """The margins before any tree, output by output."""
+        margins = np.repeat(intercepts, len(self))
+        return margins if self.offsets is None else margins + self.offsets.T.ravel()
+
     def for_core(self, task: Task) -> _core.Targets:
         labels, meaning = self.labels.reshape(len(self), -1), json.dumps(task.meaning)
         return _core.Targets(

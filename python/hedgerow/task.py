@@ -142,6 +142,10 @@ class Task:
             raise ValueError(f"y has {y.width} column(s), but {self.width} in training")
         return self.objective.read(y) if self.classes is None else y.positions(self.classes)
 
+    def by_row(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From the core's order, which is output by output."""
+        return values if self.outputs == 1 else values.reshape(self.outputs, -1).T
+
     def offers(self) -> list[str]:
         """What its predictions can be judged as."""
         objective = self.objective

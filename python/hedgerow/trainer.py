@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, constraints, trace
 from .dataset import Dataset
+from .features import Features
+from .inputs.schema import Schema
 from .intercepts import intercepts
 from .judging import Judge
 from .model import Model
@@ -20,7 +22,7 @@ from .rows import Rows
 from .task import Task
 
 # These say how a fit was watched and run, not what it made.
-_NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "callbacks", "verbose", "n_jobs")
+_NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "callbacks", "verbose", "n_jobs", "cv")
 # Beyond this depth, most nodes are small.
 _DEEP = 12
 
@@ -28,7 +30,7 @@ _DEEP = 12
 class Trainer:
     """It goes on from `earlier`, or with `refits` gives that model's trees new leaves.
 
-    If `is_training` is given, the other rows are held out.
+    If `is_training` is given, the other rows are held out. `schema` is for rows that did not set it.
     """
 
     def __init__(
@@ -40,11 +42,12 @@ class Trainer:
         earlier: Model | None = None,
         refits: bool = False,
         is_training: NDArray[np.bool_] | None = None,
+        schema: Schema | None = None,
     ) -> None:
         self._data, self._task, self._earlier = data, task, earlier
-        self._schema = data.schema(given) if earlier is None else earlier.schema
+        self._schema = schema or (data.schema(given) if earlier is None else earlier.schema)
         self._is_training = is_training
-        rows, class_weights = self._rows(given)
+        rows, class_weights = data.weighted_rows(task, self._schema, given, is_training)
         self.params = with_defaults({**given, **task.objective.params}, rows.mean_weight())
         if class_weights:
             self.params |= {"class_weight": class_weights, "scale_pos_weight": 1.0}
@@ -67,15 +70,20 @@ class Trainer:
             if earlier and not refits
             else intercepts(task, rows, targets, self.params["base_score"], n_jobs)
         )
+        has_statistics = self.params["target_statistics"] or self.params["pair_statistics"]
+        self._features = Features(data, task, rows, self.params) if has_statistics else None
+        #: The size of the table, as a guide to the work of a round.
+        self.cells = len(rows) * len(self._schema.columns) * task.outputs
         tree_params = self._tree_params(is_weighted=rows.weights is not None)
         del rows  # the core has its own copy, and binning needs the room
         self._start(targets, starts, tree_params, refits=refits)
 
-    def _rows(self, given: Mapping[str, Any]) -> tuple[Rows, list[float] | None]:
-        """The training rows, weighted by their classes, and the classes' weights."""
-        rows = self._data.rows(self._task, self._schema).times(self._is_training)
-        by_class = self._task.class_weights(given, rows.labels, rows.weights)
-        return rows.times(by_class and np.take(by_class, rows.labels.astype(np.intp))), by_class  # type: ignore[arg-type]
+    def training_rows(self) -> Rows:
+        return self._data.weighted_rows(self._task, self._schema, self.params, self._is_training)[0]
+
+    @property
+    def calls_python(self) -> bool:
+        return self._source is None or self.judge.calls_functions
 
     def _gradient_source(self, rows: Rows, targets: _core.Targets) -> Any:
         objective = self._task.objective
@@ -96,12 +104,15 @@ class Trainer:
     ) -> None:
         data, schema, params, earlier = self._data, self._schema, self.params, self._earlier
         self._drops_trees = bool(params["rate_drop"] or params["one_drop"])
-        for_binning = data.matrix(schema, "training") if params["tree_method"] == "approx" else None
-        for_scoring = data.matrix(schema, "scoring") if self._drops_trees or earlier else None
+        for_binning = self._matrix("training") if params["tree_method"] == "approx" else None
+        for_scoring = self._matrix("scoring") if self._drops_trees or earlier else None
+        is_deep = not (0 < params["max_depth"] <= _DEEP or 0 < params["max_leaves"] <= 2**_DEEP)
         if refits and for_scoring:
             self._bins = _core.Bins.empty(for_scoring)
+        elif self._features:
+            schema, matrix = self._features.schema, self._features.matrix()
+            self._bins = _core.Bins(matrix, params["max_bin"], is_deep, self._n_jobs)
         else:
-            is_deep = not (0 < params["max_depth"] <= _DEEP or 0 < params["max_leaves"] <= 2**_DEEP)
             self._bins = data.bins(schema, params["max_bin"], is_deep, self._n_jobs)
         tables = for_binning, for_scoring if self._drops_trees or refits else None
         self._core = _core.Trainer(self._bins, targets, schema.core, starts, tree_params, tables)
@@ -125,13 +136,20 @@ class Trainer:
             # Every Hessian is 1, which spares a second set of histograms.
             least = max(params["min_child_weight"], params["min_samples_leaf"])
             params |= {"min_child_weight": least, "min_samples_leaf": 1}
-        return json.dumps(params | constraints.by_position(self.params, self._schema))
+        by_column = constraints.by_position(self.params, self._schema)
+        by_feature = self._features.constraints(by_column) if self._features else by_column
+        return json.dumps(params | by_feature)
 
     def watch(self, other: Dataset | NDArray[np.uint32]) -> None:
         """Judges a validation set, or some held-out rows, after every round."""
-        task, schema, earlier = self._task, self._schema, None
         if not self._scorers:
-            self.judge = Judge(task, self.params["eval_metric"] or [self._default_metric()])
+            self.judge = Judge.of_fit(self._task, self.params["eval_metric"])
+        self._scorers.append(self.judge.for_rows(self.follow(other)))
+        self.history.append({metric.name: [] for metric in self.judge.metrics})
+
+    def follow(self, other: Dataset | NDArray[np.uint32]) -> Rows:
+        """Keeps their margins up to date. A fit either watches all its sets, or only follows them."""
+        task, schema, earlier = self._task, self._schema, None
         if isinstance(other, Dataset):
             if not len(other.y.values):
                 raise ValueError("a set in eval_set has no rows")
@@ -141,30 +159,29 @@ class Trainer:
             earlier = other.matrix(schema, "scoring") if self.rounds else None
         else:
             rows, held = self._data.rows(task, schema).take(other), other.tolist()
-        self._scorers.append(self.judge.for_rows(rows))
         self._core.watch(held, rows.for_core(task), earlier, self._n_jobs)
-        self.history.append({metric.name: [] for metric in self.judge.metrics})
+        return rows
 
-    def _default_metric(self) -> str:
-        if self._task.objective.default_metric is None:
-            raise ValueError("this objective needs an eval_metric, such as 'rmse' or a function")
-        return self._task.objective.default_metric
+    def _matrix(self, use: Literal["training", "scoring"], other: Dataset | None = None) -> Any:
+        """The training rows' features, or another set's."""
+        if self._features:
+            return self._features.matrix(other)
+        return (other or self._data).matrix(self._schema, use)
 
     def _route(self, other: Dataset) -> Any:
         """Bins serve if every tree is cut at their edges."""
         has_codes = any(column.kind == "code" for column in self._schema.columns)
         if self.params["tree_method"] != "hist" or self._drops_trees or has_codes:
-            return other.matrix(self._schema, "scoring")
-        return self._bins.alike(other.matrix(self._schema, "training"), self._n_jobs)
+            return self._matrix("scoring", other)
+        return self._bins.alike(self._matrix("training", other), self._n_jobs)
 
     def step(self, gradients: tuple[Any, Any] | None = None) -> None:
         """Trains one round, on the given `(gradient, hessian)` or else on the objective's."""
         self._run(self._next_source() if gradients is None else self._check_gradients(gradients), 1)
 
-    def advance(self, most_rounds: int) -> None:
+    def advance(self, most_rounds: int, n_jobs: int | None = None) -> None:
         """Trains between one and `most_rounds` rounds, sparing a call into the core for each."""
-        is_watched = self._source is None or self.judge.calls_functions
-        self._run(self._next_source(), 1 if is_watched else most_rounds)
+        self._run(self._next_source(), 1 if self.calls_python else most_rounds, n_jobs)
 
     def refit_round(self, model: Model) -> None:
         self._core.refit(model._core, self._next_source(), self._n_jobs)
@@ -175,10 +192,11 @@ class Trainer:
             return self._source
         return self._check_gradients(self._task.objective.derivatives(self._labels, self.margins()))
 
-    def _run(self, source: Any, most_rounds: int) -> None:
-        for by_set in self._core.advance(source, self.judge.core, most_rounds, self._n_jobs):
+    def _run(self, source: Any, most_rounds: int, n_jobs: int | None = None) -> None:
+        n_jobs = n_jobs or self._n_jobs
+        for by_set in self._core.advance(source, self.judge.core, most_rounds, n_jobs):
             self.rounds += 1
-            for number, values in enumerate(by_set):
+            for number, values in enumerate(by_set if self.history else ()):
                 for name, score in self._scores(number, values).items():
                     self.history[number][name].append(score)
 
@@ -191,16 +209,17 @@ class Trainer:
         return [self._scores(n, self._core.judge(n, self.judge.core, self._n_jobs)) for n in sets]
 
     def _predictions(self, number: int | None, judge: Judge) -> NDArray[np.float64]:
-        return self._by_row(self._core.scores(number, judge.core, self._n_jobs))
+        return self._task.by_row(self._core.scores(number, judge.core, self._n_jobs))
 
-    def _by_row(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return values if self._task.outputs == 1 else values.reshape(self._task.outputs, -1).T
+    def margins_of(self, number: int | None) -> NDArray[np.float64]:
+        """Those of a set, or of the training rows, output by output."""
+        return self._core.margins_of(number)
 
     def training_score(self, metric: Any) -> tuple[float, bool]:
         """A metric, or the objective's own, on the training rows; and whether higher is better."""
         if metric not in self._training_judges:
-            judge = Judge(self._task, [metric or self._default_metric()])
-            self._training_judges[metric] = judge, judge.for_rows(self._rows(self.params)[0])
+            judge = Judge.of_fit(self._task, metric and [metric])
+            self._training_judges[metric] = judge, judge.for_rows(self.training_rows())
         judge, scorer = self._training_judges[metric]
         values = self._core.judge(None, judge.core, self._n_jobs)
         return scorer(values, lambda: self._predictions(None, judge))[0], judge.metrics[0].maximize
@@ -210,7 +229,7 @@ class Trainer:
 
     def margins(self) -> NDArray[np.float64]:
         """A read-only view of the training rows' margins, which later rounds leave alone."""
-        return self._by_row(np.asarray(self._core.margins(self._n_jobs)))
+        return self._task.by_row(np.asarray(self._core.margins(self._n_jobs)))
 
     def first_cover(self) -> float:
         """The Hessians' sum in the first round's heaviest tree; infinite before that round."""
@@ -240,7 +259,10 @@ class Trainer:
         if self._data.qid_column is not None:
             notes["qid_column"] = self._data.qid_column
         core = self._core.snapshot(rounds, self._link)
-        return Model(core, self._schema, self._task.classes, params, self.history, notes)
+        if self._features:
+            core = self._features.for_columns(core)
+        schema = self._features.whole if self._features else self._schema
+        return Model(core, schema, self._task.classes, params, self.history, notes)
 
     def _check_gradients(self, gradients: Any) -> tuple[NDArray[np.float64], ...]:
         if not isinstance(gradients, tuple | list) or len(gradients) != 2:

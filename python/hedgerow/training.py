@@ -5,6 +5,10 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from . import intervals
+from .auto.holdout import hold_out
+from .auto.search import can_search, search
+from .blend import Blend, trainer_for
 from .callbacks import all_callbacks
 from .continuing import as_model, inherit
 from .dataset import Dataset
@@ -28,15 +32,21 @@ _MANY_ROWS = 200
 
 
 def train(
-    data: Dataset, *, eval_set: Sequence[Any] | None = None, init_model: Any = None, **params: Any
+    data: Dataset,
+    *,
+    eval_set: Sequence[Any] | None = None,
+    init_model: Any = None,
+    groups: Any = None,
+    **params: Any,
 ) -> Model:
     """Fits a model.
 
     `eval_set` lists validation sets, each a Dataset, `(X, y)` or `(X, y, sample_weight)`.
     `init_model` is a model, an estimator or a file, to which `n_estimators` rounds are added.
-    `docs/parameters.md` lists the parameters.
+    Rows that share one of `groups` are held out together. `docs/parameters.md` lists the parameters.
     """
-    return fit(require_dataset(data), Task.infer, params, read_eval_set(eval_set, data), init_model)
+    sets = read_eval_set(eval_set, require_dataset(data))
+    return fit(data, Task.infer, params, sets, init_model, groups)
 
 
 def refit(model: Any, data: Dataset, **params: Any) -> Model:
@@ -73,20 +83,68 @@ def fit(
     params: Mapping[str, Any],
     validation_sets: Sequence[Dataset] = (),
     init_model: Any = None,
+    groups: Any = None,
 ) -> Model:
     given = data.with_settings(check(params, has_eval_set=bool(validation_sets)))
-    earlier = None if init_model is None else as_model(init_model)
-    if earlier is None:
-        task = choose_task(given, data.y)
+    if init_model is not None:
+        earlier = as_model(init_model)
+        trainer = _continued(data, earlier, given, groups, bool(validation_sets))
+        return _run(data, trainer, given, validation_sets, earlier)
+    task, is_auto = choose_task(given, data.y), given.get("n_estimators") == "auto"
+    may_search, has_intervals = is_auto and can_search(task, given), intervals.has_intervals(task)
+    if not (may_search or (has_intervals and "cv" in given)):
+        _refuse_folds(given, groups, "unless n_estimators='auto' chooses, or intervals are made")
+    folds = hold_out(data, task, given, groups) if may_search or "cv" in given else []
+    choice = search(data, task, given, folds) if may_search and folds else None
+    chosen = _plain(given, bool(validation_sets)) | (choice.settings if choice else {})
+    model = _run(data, trainer_for(data, task, chosen, None), given, validation_sets)
+    if not (has_intervals and folds):
+        return model
+    if choice and model.n_rounds == chosen["n_estimators"]:
+        held = choice.positions, choice.predictions
     else:
-        if given.get("base_score", start := earlier.params.get("base_score")) != start:
-            raise ValueError(f"base_score is {given['base_score']}, but the model has {start}")
-        given, task = inherit(earlier, given)
-    trainer = Trainer(data, task, given, earlier=earlier)
+        held = intervals.out_of_fold(data, task, chosen | {"n_estimators": model.n_rounds}, folds)
+    return model._with_notes({"intervals": intervals.calibrate(data, given, *held)})
+
+
+def _plain(given: Mapping[str, Any], has_eval_set: bool) -> dict[str, Any]:
+    """Without what only a search has a use for."""
+    unused = {"cv"} if has_eval_set else {"cv", "eval_metric", "early_stopping_rounds"}
+    if given.get("n_estimators") == "auto":
+        unused.add("n_estimators")
+    return {name: value for name, value in given.items() if name not in unused}
+
+
+def _refuse_folds(given: Mapping[str, Any], groups: Any, when: str) -> None:
+    if "cv" in given or groups is not None:
+        raise ValueError(f"{'cv' if 'cv' in given else 'groups'} has no effect {when}; leave it out")
+
+
+def _continued(
+    data: Dataset, earlier: Model, given: Mapping[str, Any], groups: Any, has_eval_set: bool
+) -> Trainer:
+    """Nothing is held out, since the earlier trees may have seen any row."""
+    _refuse_folds(given, groups, "with init_model")
+    for name in ("blend", "target_statistics", "pair_statistics"):
+        if given.get(name):
+            raise ValueError(f"{name} cannot be used with init_model; leave it out")
+    if given.get("base_score", start := earlier.params.get("base_score")) != start:
+        raise ValueError(f"base_score is {given['base_score']}, but the model has {start}")
+    given, task = inherit(earlier, _plain(given, has_eval_set))
+    return Trainer(data, task, given, earlier=earlier)
+
+
+def _run(
+    data: Dataset,
+    trainer: Trainer | Blend,
+    given: Mapping[str, Any],
+    validation_sets: Sequence[Dataset],
+    earlier: Model | None = None,
+) -> Model:
     for other in validation_sets:
-        other.require_settings(given)
+        other.require_settings(trainer.params)
         trainer.watch(other)
-    if earlier is not None:
+    if earlier is not None and isinstance(trainer, Trainer):
         _carry_history(earlier, trainer)
     model = trainer.snapshot(Progress([trainer]).run(all_callbacks(trainer.params)))
     is_light = data.weights is not None and data.weights.mean() < 1
@@ -143,5 +201,5 @@ def _warn_if_too_light(root_cover: float, given: Mapping[str, Any]) -> None:
         warnings.warn(
             f"no split can pass min_child_weight={least:g}: the Hessians of all rows, times their "
             f"sample_weight, sum to {root_cover:g}",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -56,18 +56,36 @@ def encode(
     positions = match_columns(table.names, table.width, schema, is_ordered=table.is_ordered)
     if table.array is not None and isinstance(positions, range) and not schema.non_numbers:
         return _core.Matrix(table.array, schema.core, kept)
-    if table.sparse is not None or table.is_mostly_blank:
+    if (table.sparse is not None or table.is_mostly_blank) and not schema.statistics:
         read = _read_sparse_frame if table.sparse is None else _read_sparse_matrix
         held = sparse.for_core(*read(table, positions, schema, kept), by_row=use == "scoring")
         return _core.Matrix(held, schema.core, None)
-    frame = []
+    return as_frame(_read_columns(table, positions, schema, kept), schema, kept)
+
+
+def read_columns(table: Table, schema: Schema, kept: NDArray[np.uint32] | None) -> list[Numbers]:
+    """Each of the schema's columns, dense and in every row."""
+    positions = match_columns(table.names, table.width, schema, is_ordered=table.is_ordered)
+    return _read_columns(table, positions, schema, kept)
+
+
+def _read_columns(
+    table: Table, positions: Sequence[int], schema: Schema, kept: NDArray[np.uint32] | None
+) -> list[Numbers]:
+    columns = []
     for position, column in zip(positions, schema.columns, strict=True):
         with naming(table, position):
             raw = table.column(position)
             if table.names is None and column.kind == "code":
                 raw, column = _by_position(raw, column)
-            numbers = to_numbers(raw, column, schema, kept)
-        frame.append([(values[:, np.newaxis], validity) for values, validity in numbers.chunks])
+            columns.append(to_numbers(raw, column, schema, kept))
+    return columns
+
+
+def as_frame(
+    columns: list[Numbers], schema: Schema, kept: NDArray[np.uint32] | None
+) -> _core.Matrix:
+    frame = [[(values[:, np.newaxis], mask) for values, mask in c.chunks] for c in columns]
     return _core.Matrix(frame, schema.core, kept)
 
 

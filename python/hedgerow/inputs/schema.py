@@ -1,7 +1,7 @@
 """A model's input contract."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, groupby, repeat
 from typing import Any, Literal, Self, TypeAlias
@@ -83,6 +83,16 @@ class Schema:
         """The positions of the columns for which the core cannot take an array's numbers."""
         columns = enumerate(self.columns)
         return tuple(i for i, c in columns if c.kind != "number" and not c.takes_codes)
+
+    @cached_property
+    def statistics(self) -> tuple[tuple[int, int], ...]:
+        """The first and the last column of each target statistic. They differ only for a pair."""
+        return tuple(self.core.statistics())
+
+    def with_statistics(self, lookups: list[Any]) -> Self:
+        schema = replace(self)
+        schema.__dict__["core"] = self.core.with_statistics(lookups)
+        return schema
 
     @cached_property
     def core(self) -> _core.Schema:

@@ -1,8 +1,10 @@
 //! Bins, targets, and the losses and metrics that are made for them.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use hedgerow::Threads;
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -122,16 +124,30 @@ impl Metrics {
         parse(json).map(Self)
     }
 
+    fn scores<'py>(
+        &self,
+        py: Python<'py>,
+        margins: PyReadonlyArray1<f64>,
+        outputs: NonZero<usize>,
+        n_jobs: Jobs,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let margins = margins.as_slice()?;
+        let scores = |threads: &Threads| self.0.scores(margins, outputs.get(), threads);
+        Ok(PyArray1::from_vec(py, run(py, n_jobs, 3 * margins.len(), scores)?))
+    }
+
+    #[pyo3(signature = (margins, targets, n_jobs=None))]
     fn of(
         &self,
         py: Python,
         margins: PyReadonlyArray1<f64>,
         targets: &Targets,
+        n_jobs: Jobs,
     ) -> PyResult<Vec<f64>> {
         let (margins, targets) = (margins.as_slice()?, &*targets.0);
         if margins.len() != targets.rows() * targets.outputs() {
             return Err(PyValueError::new_err("there must be a score for each row and output"));
         }
-        run(py, None, 20 * margins.len(), |threads| self.0.of(margins, targets, threads))
+        run(py, n_jobs, 20 * margins.len(), |threads| self.0.of(margins, targets, threads))
     }
 }

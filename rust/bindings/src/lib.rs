@@ -22,6 +22,7 @@ mod _core {
     #[pymodule_export]
     use super::{
         cell::plain_time,
+        cores,
         data::{Bins, Listwise, Metrics, Targets},
         explain::{Explainer, nodes},
         instruction_set,
@@ -42,4 +43,9 @@ mod _core {
 #[pyfunction]
 fn instruction_set() -> PyResult<&'static str> {
     hedgerow::instruction_set().or_raise()
+}
+
+#[pyfunction]
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, std::num::NonZero::get)
 }

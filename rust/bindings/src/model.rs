@@ -158,6 +158,25 @@ impl Model {
         self.0.slice(self.span(rounds)?).map(Self).or_raise()
     }
 
+    fn renumbered(&self, schema: &Schema, features: Vec<u32>) -> PyResult<Self> {
+        self.0.renumbered(Arc::clone(&schema.0), &features).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn blend(members: Vec<(Bound<Self>, f64)>) -> PyResult<Self> {
+        let members: Vec<_> = members.iter().map(|(model, w)| (&model.get().0, *w)).collect();
+        hedgerow::Model::blend(&members).map(Self).or_raise()
+    }
+
+    fn with_level_sets(&self, tree: Option<usize>) -> PyResult<Self> {
+        let trees = tree.map_or(0..usize::MAX, |tree| tree..tree.saturating_add(1));
+        self.0.with_level_sets(trees).map(Self).or_raise()
+    }
+
+    fn trees(&self) -> usize {
+        self.0.trees.len()
+    }
+
     fn trees_of(&self, rounds: &Bound<PyAny>) -> PyResult<(usize, usize)> {
         self.0.trees_of(self.span(rounds)?).map(|trees| (trees.start, trees.end)).or_raise()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hedgerow::{Array, Chunk, Compressed, Table};
+use hedgerow::{Array, Chunk, Compressed, Lookup, Table};
 use numpy::{
     Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray, PyReadonlyArray1,
     PyReadonlyArray2,
@@ -23,10 +23,30 @@ impl Schema {
         parse::<hedgerow::Schema>(json)?.repeated(&repeats).map(Arc::new).map(Self).or_raise()
     }
 
+    fn with_statistics(&self, lookups: Vec<HeldLookup>) -> PyResult<Self> {
+        let lookups = lookups.into_iter().map(|(columns, codes, values)| Lookup {
+            columns,
+            codes: lines(&codes),
+            values: lines(&values),
+        });
+        self.0.with_statistics(lookups.collect()).map(Arc::new).map(Self).or_raise()
+    }
+
+    fn statistics(&self) -> Vec<(usize, usize)> {
+        let statistics = &self.0.statistics;
+        (0..statistics.count()).map(|number| statistics.columns(number).into()).collect()
+    }
+
     fn to_json(&self) -> (String, Vec<usize>) {
         let (runs, repeats) = self.0.runs();
         (serde_json::to_string(&runs).expect("a schema holds only what JSON can"), repeats)
     }
+}
+
+type HeldLookup<'py> = (Vec<usize>, PyReadonlyArray2<'py, u32>, PyReadonlyArray2<'py, f32>);
+
+fn lines<T: Element + Copy>(array: &PyReadonlyArray2<T>) -> Vec<Vec<T>> {
+    array.as_array().outer_iter().map(|line| line.to_vec()).collect()
 }
 
 type AnyArray = Py<PyUntypedArray>;

@@ -171,6 +171,12 @@ impl Trainer {
             .map(Margins)
     }
 
+    fn margins_of<'py>(&self, py: Python<'py>, set: Option<usize>) -> Bound<'py, PyArray1<f64>> {
+        let margins =
+            set.map_or(self.core.current_margins(), |set| self.validations[set].1.margins());
+        PyArray1::from_slice(py, margins)
+    }
+
     fn scores<'py>(
         &self,
         py: Python<'py>,

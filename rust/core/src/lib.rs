@@ -33,8 +33,8 @@ pub use import::{Foreign, Loaded, load};
 pub use kernels::instruction_set;
 pub use listwise::{Bias, Listwise};
 pub use model::{
-    Column, ColumnKind, Conventions, Model, OnUnknown, Parts, Precision, Purpose, Schema, Tree,
-    even_rounds,
+    Column, ColumnKind, Conventions, Lookup, Model, OnUnknown, Parts, Precision, Purpose, Schema,
+    Statistics, Tree, even_rounds,
 };
 pub use params::{
     GrowPolicy, MultiStrategy, NormalizeType, Params, SampleType, SamplingMethod, TreeMethod,

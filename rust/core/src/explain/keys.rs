@@ -12,19 +12,22 @@ use crate::{Matrix, Result, Schema, Tree};
 /// A row's keys are those of the coders' inputs, and then the outcome of each set of levels.
 pub struct Coding {
     coders: Coders,
-    /// The features that some tree splits on, ascending.
-    pub used: Vec<usize>,
+    schema: Arc<Schema>,
+    /// The players, ascending: the [`Schema::sources`] of the features that some tree splits on.
+    pub used: Vec<[usize; 2]>,
     /// The number of values in a row.
     pub features: usize,
 }
 
 impl Coding {
     /// The coding, and a fork for each node of each tree.
-    pub fn new(trees: &[Arc<Tree>], schema: &Schema) -> (Self, Vec<Fork>) {
+    pub fn new(trees: &[Arc<Tree>], schema: &Arc<Schema>) -> (Self, Vec<Fork>) {
         let (coders, forks) = Coders::new(trees, schema);
-        let mut used: Vec<_> = coders.list.iter().map(|coder| coder.feature).collect();
+        let mut used: Vec<_> =
+            coders.list.iter().map(|coder| schema.sources(coder.feature)).collect();
+        used.sort_unstable();
         used.dedup();
-        (Self { coders, used, features: schema.columns.len() }, forks)
+        (Self { coders, schema: Arc::clone(schema), used, features: schema.columns.len() }, forks)
     }
 
     /// The number of keys for a row.
@@ -32,9 +35,9 @@ impl Coding {
         self.coders.inputs + self.coders.outcomes.len
     }
 
-    /// A used feature's position among those.
+    /// The position of a used feature's player.
     pub fn position(&self, feature: usize) -> u32 {
-        self.used.partition_point(|&other| other < feature) as u32
+        self.used.partition_point(|&other| other < self.schema.sources(feature)) as u32
     }
 
     /// The input that a fork comes down to, and the least key for it that goes right.

@@ -21,7 +21,8 @@ impl Explainer {
         let Coding { used, features: width, .. } = &self.coding;
         let fits = grid.ncols() == features.len() && features.iter().all(|feature| feature < width);
         ensure!(fits, "the grid must have a column for each of the features {features:?}");
-        let is_known = collect(used.len(), used.iter().map(|feature| features.contains(feature)))?;
+        let is_known = used.iter().map(|columns| columns.iter().all(|c| features.contains(c)));
+        let is_known = collect(used.len(), is_known)?;
         let mut margins = zeroed_matrix(grid.nrows(), self.intercepts.len())?;
         let points = margins.chunks_mut(self.intercepts.len()).zip(grid.outer_iter());
         let start =

@@ -55,41 +55,58 @@ impl Explanation {
 }
 
 impl Sheet<'_> {
-    /// Writes one output's results, given the credit by position among the used features and row.
+    /// Writes one output's results, given the credit by position among the players and row.
     pub fn write(
         &mut self,
         output: usize,
         base_value: f64,
-        used: &[usize],
+        used: &[[usize; 2]],
         credit: impl Fn(usize, usize) -> f64,
     ) {
         for (row, values) in self.values.chunks_mut(self.features * self.outputs).enumerate() {
             self.base_values[row * self.outputs + output] = base_value;
-            for (position, feature) in used.iter().enumerate() {
-                values[feature * self.outputs + output] = credit(position, row);
+            for (position, player) in used.iter().enumerate() {
+                for (column, part) in shared(player, credit(position, row)) {
+                    values[column * self.outputs + output] += part;
+                }
             }
         }
     }
 
-    /// Halves each pair's interaction between its two places, and leaves the rest of each value,
-    /// which has been written, on the diagonal.
+    /// Halves the interaction of each two players between its two places, and leaves the rest of
+    /// each player's credit on the diagonal.
     pub fn write_pairs(
         &mut self,
         output: usize,
-        used: &[usize],
+        used: &[[usize; 2]],
+        credit: impl Fn(usize, usize) -> f64,
         interaction: impl Fn(usize, usize, usize) -> f64,
     ) {
         let (outputs, len) = (self.outputs, self.features * self.outputs);
         for (row, square) in self.interactions.chunks_mut(self.features * len).enumerate() {
-            for (a, &feature) in used.iter().enumerate() {
-                let line = &mut square[feature * len + output..];
-                let mut rest = self.values[row * len + feature * outputs + output];
-                for (b, &other) in used.iter().enumerate().filter(|&(b, _)| b != a) {
-                    line[other * outputs] = interaction(a, b, row) / 2.0;
-                    rest -= line[other * outputs];
+            let mut add = |a: usize, b: usize, value: f64| {
+                for (column, part) in shared(&used[a], value) {
+                    for (other, part) in shared(&used[b], part) {
+                        square[column * len + other * outputs + output] += part;
+                    }
                 }
-                line[feature * outputs] = rest;
+            };
+            for a in 0..used.len() {
+                let mut rest = credit(a, row);
+                for b in (0..used.len()).filter(|&b| b != a) {
+                    let half = interaction(a, b, row) / 2.0;
+                    add(a, b, half);
+                    rest -= half;
+                }
+                add(a, a, rest);
             }
         }
     }
+}
+
+/// A player's columns, each with an equal part of a value.
+#[inline(always)]
+fn shared(columns: &[usize; 2], value: f64) -> impl Iterator<Item = (usize, f64)> {
+    let (count, part) = if columns[0] == columns[1] { (1, value) } else { (2, value / 2.0) };
+    columns[..count].iter().map(move |&column| (column, part))
 }

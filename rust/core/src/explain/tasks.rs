@@ -80,12 +80,13 @@ impl Explainer {
                     None => tile.add(tour, values, points, credits),
                 }
             }
-            sheet.write(output, mean, used, |feature, row| credits[feature].0[row]);
-            credits.fill(Lanes::zeroed());
+            let credit = |player: usize, row: usize| credits[player].0[row];
+            sheet.write(output, mean, used, credit);
             if let Some(Pairs { sums, .. }) = &mut pairs {
-                sheet.write_pairs(output, used, |a, b, row| sums[pair(a, b)].0[row]);
+                sheet.write_pairs(output, used, credit, |a, b, row| sums[pair(a, b)].0[row]);
                 sums.fill(Lanes::zeroed());
             }
+            credits.fill(Lanes::zeroed());
         }
         Ok(())
     }

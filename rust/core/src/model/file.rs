@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::schema::is_default;
-use super::{Kind, Model, Node, Parts, Rule, Schema, Test, Tree, even_rounds};
+use super::{Kind, Lookup, Model, Node, Parts, Rule, Schema, Test, Tree, even_rounds};
 use crate::error::ensure;
 use crate::{Error, Program, Result};
 
 const FORMAT: &str = "hedgerow";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// What a model's JSON is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +38,8 @@ struct File {
     /// Left out if each column in `schema` stands for one.
     #[serde(default, skip_serializing_if = "is_default")]
     repeats: Option<Vec<usize>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    statistics: Vec<Lookup>,
     metadata: Value,
     link: Program,
     intercepts: Vec<f64>,
@@ -112,6 +114,7 @@ impl Model {
             version: if purpose == Purpose::Saving { VERSION } else { 1 },
             repeats: (repeats.len() < self.schema.columns.len()).then_some(repeats),
             schema,
+            statistics: self.schema.statistics.lookups().cloned().collect(),
             metadata,
             link: self.link.clone(),
             intercepts: self.intercepts.clone(),
@@ -140,8 +143,8 @@ fn read(json: &[u8]) -> Result<(Model, Value)> {
     let File {
         schema, repeats, metadata, link, intercepts, trees, round_ends, is_averaged, ..
     } = file;
-    let schema =
-        Arc::new(if let Some(repeats) = repeats { schema.repeated(&repeats)? } else { schema });
+    let schema = if let Some(repeats) = repeats { schema.repeated(&repeats)? } else { schema };
+    let schema = Arc::new(schema.with_statistics(file.statistics)?);
     let round_ends = round_ends.unwrap_or_else(|| even_rounds(trees.len(), intercepts.len()));
     let trees = trees.into_iter().zip((0..intercepts.len()).cycle());
     let trees = trees.map(|(tree, turn)| tree.into_tree(turn).map(Arc::new));

@@ -1,7 +1,9 @@
 //! A trained model: plain data that is checked once and never changes.
 
 mod file;
+mod rework;
 mod schema;
+mod statistics;
 mod tree;
 
 use std::ops::{Deref, Range};
@@ -12,6 +14,7 @@ use once_cell::race::OnceBox;
 pub use schema::{
     Column, ColumnKind, Conventions, NEARLY_ZERO, OnUnknown, Precision, Reading, Schema,
 };
+pub use statistics::{Lookup, Statistics};
 pub use tree::{Kind, Node, Rule, Test, Tree, Values};
 
 use crate::error::ensure;
@@ -113,8 +116,13 @@ impl Model {
 }
 
 fn check_rule(rule: &Rule, schema: &Schema) -> Result<()> {
-    let (feature, features) = (rule.feature as usize, schema.columns.len());
+    let (feature, features) = (rule.feature as usize, schema.features());
     ensure!(feature < features, "a tree splits on feature {feature} of {features}");
+    if schema.statistic(feature).is_some() {
+        let fits = matches!(rule.test, Test::Below(threshold) if !threshold.is_nan());
+        ensure!(fits, "a split on feature {feature}, a statistic, has no threshold");
+        return Ok(());
+    }
     let Column { kind, levels: known, is_ordered, .. } = &*schema.columns[feature];
     let fits = match &rule.test {
         Test::Below(threshold) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Statistics;
 use crate::Result;
 use crate::error::ensure;
 use crate::kernels::memory::collect;
@@ -112,6 +113,9 @@ pub struct Schema {
     /// Whether frames cannot be scored, since some columns' levels are not known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires_categories: bool,
+    /// The features that follow the columns. A file has them apart from the schema.
+    #[serde(skip)]
+    pub statistics: Arc<Statistics>,
 }
 
 impl Schema {
@@ -121,7 +125,8 @@ impl Schema {
     pub fn runs(&self) -> (Self, Vec<usize>) {
         let runs = self.columns.chunk_by(Arc::ptr_eq).map(|run| (Arc::clone(&run[0]), run.len()));
         let (columns, repeats) = runs.unzip();
-        (Self { columns, offset_column: self.offset_column.clone(), ..*self }, repeats)
+        let (offset_column, statistics) = (self.offset_column.clone(), Arc::default());
+        (Self { columns, offset_column, statistics, ..*self }, repeats)
     }
 
     /// The reverse of [`Self::runs`].
@@ -132,6 +137,11 @@ impl Schema {
         let runs =
             self.columns.iter().zip(repeats).flat_map(|(c, &count)| std::iter::repeat_n(c, count));
         Ok(Self { columns: collect(count, runs.cloned())?, ..self })
+    }
+
+    /// The number of columns and statistics.
+    pub fn features(&self) -> usize {
+        self.columns.len() + self.statistics.count()
     }
 
     /// The least number that stands for the first level.
@@ -146,7 +156,7 @@ impl Schema {
     }
 
     pub(crate) fn reading(&self, feature: usize) -> Reading {
-        let column = &self.columns[feature];
+        let Some(column) = self.columns.get(feature) else { return Reading::AS_IT_IS };
         let is_number = matches!(column.kind, ColumnKind::Number | ColumnKind::Code);
         let is_single = is_number && column.precision == Precision::Float32;
         let marker = self.missing.filter(|_| is_number).unwrap_or(f64::NAN);
@@ -171,6 +181,8 @@ pub struct Reading {
 }
 
 impl Reading {
+    const AS_IT_IS: Self = Self { is_single: false, markers: [f64::NAN; 2], largest_gap: -1.0 };
+
     #[inline(always)]
     pub fn apply(self, value: f64) -> f64 {
         let value = if self.is_single { f64::from(value as f32) } else { value };

@@ -105,6 +105,17 @@ impl Tree {
         Self::new(nodes, self.output, self.numbers.clone()).map(Arc::new)
     }
 
+    /// The tree with every rule changed.
+    pub(crate) fn with_rules(&self, change: impl Fn(&mut Rule)) -> Arc<Self> {
+        let mut tree = self.clone();
+        for node in &mut tree.nodes {
+            if let Kind::Branch { rule, .. } = &mut node.kind {
+                change(rule);
+            }
+        }
+        Arc::new(tree)
+    }
+
     /// The first output that it adds to.
     pub(crate) fn output(&self) -> usize {
         self.output

@@ -31,6 +31,8 @@ pub struct Block<'a> {
 impl<'a> Block<'a> {
     pub fn new(forest: &'a Forest, matrix: &'a Matrix<'a>) -> Result<Self> {
         ensure!(!matches!(matrix.table(), Table::SparseColumns(_)), "scoring needs sparse rows");
+        let is_dense = !matches!(matrix.table(), Table::SparseRows(_));
+        ensure!(is_dense || matrix.schema.statistics.count() == 0, "statistics need a dense table");
         let (rows, is_by_row) = (matrix.rows(), matrix.rows() <= forest.most_single_rows);
         let keys = zeroed(if is_by_row {
             (rows * forest.row_len()).div_ceil(BLOCK_ROWS)
@@ -55,8 +57,22 @@ impl<'a> Block<'a> {
         }
         let values = &mut [0.0; BLOCK_ROWS][..rows.len()];
         for coder in &self.forest.coders.list {
-            self.matrix.read(coder.feature, rows.start, values);
+            self.read(coder.feature, rows.start, values);
             self.encode(coder, values);
+        }
+    }
+
+    /// Fills `values` with a column's, or with a statistic's.
+    fn read(&self, feature: usize, first: usize, values: &mut [f64]) {
+        let (matrix, schema) = (self.matrix, self.matrix.schema);
+        let [column, other] = schema.sources(feature);
+        matrix.read(column, first, values);
+        if let Some(statistic) = schema.statistic(feature) {
+            let others = &mut [0.0; BLOCK_ROWS][..values.len()];
+            matrix.read(other, first, others);
+            for (value, &other) in values.iter_mut().zip(&*others) {
+                *value = schema.statistics.value(statistic, [*value, other]);
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use crate::kernels::search::SearchTree;
 use crate::kernels::twigs::{BLOCK_ROWS, Column, Fork};
 use crate::kernels::vectorized;
 use crate::model::{Kind, Reading, Test};
-use crate::{Schema, Tree};
+use crate::{Schema, Statistics, Tree};
 
 enum Method {
     Ranks(Ranks),
@@ -70,6 +70,7 @@ pub struct Coders {
     pub list: Vec<Coder>,
     pub inputs: usize,
     pub outcomes: Outcomes,
+    statistics: Arc<Statistics>,
 }
 
 impl Coders {
@@ -86,7 +87,8 @@ impl Coders {
                 Test::Among(s) => note(&mut sets, rule.feature, (&**s, rule.missing_left), number),
             }
         }
-        let mut coders = Self { list: Vec::new(), inputs: 0, outcomes: Outcomes::default() };
+        let (outcomes, statistics) = (Outcomes::default(), Arc::clone(&schema.statistics));
+        let mut coders = Self { list: Vec::new(), inputs: 0, outcomes, statistics };
         let mut place = |nodes: Vec<usize>, found: Vec<Fork>| {
             nodes.into_iter().zip(found).for_each(|(node, fork)| forks[node] = fork);
         };
@@ -125,8 +127,10 @@ impl Coders {
         self.inputs += inputs;
     }
 
-    /// Writes the keys of a row that has a value for every feature.
+    /// Writes the keys of a row that has a value for every column.
     pub fn encode_row(&self, row: &[f64], keys: &mut [i8]) {
+        let longer = (self.statistics.count() > 0).then(|| self.statistics.append_to(row));
+        let row = longer.as_deref().unwrap_or(row);
         // In a loop of their own, many searches are under way at once.
         vectorized!(simd => for coders in self.list.chunks(32) {
             let (mut values, mut ranks) = ([0.0; 32], [0; 32]);

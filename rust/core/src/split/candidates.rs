@@ -87,9 +87,10 @@ pub struct Candidates<'a> {
     /// The rows whose value is missing, if every left child includes them; otherwise zero.
     pub missing: Pair,
     meaning: Meaning<'a>,
-    /// The left children before any were left out, and the position of `lefts` among them.
+    /// The left children before any were left out.
     all: &'a [Pair],
-    first: usize,
+    /// The position of `lefts` among those.
+    pub first: usize,
 }
 
 enum Meaning<'a> {

@@ -158,7 +158,9 @@ impl Search<'_> {
         let (barred, zero) =
             (Floats::<S>::splat(simd, f64::NEG_INFINITY), Floats::<S>::splat(simd, 0.0));
         // The first candidate may only set missing values apart, which no direction applies to.
-        let is_free = !missing_right && offers.iter().any(|offer| !offer.missing.is_zero());
+        let is_free = !missing_right
+            && offers[0].first == 0
+            && offers.iter().any(|offer| !offer.missing.is_zero());
         let first =
             Floats::<S>::from_fn(simd, |lane| if is_free && lane == 0 { 0.0 } else { direction });
         let later = Floats::<S>::splat(simd, direction);

@@ -1,0 +1,56 @@
+"""The rows that a search holds out."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dataset import Dataset
+from ..draws import shuffled
+from ..folds import kept_folds, read_groups, split
+from ..task import Task
+
+#: Whether each row is trained on, and whether it is judged.
+Fold: TypeAlias = tuple[NDArray[np.bool_], ...]
+
+_PARTS = 5
+#: Folds are added until they judge this many rows, or all.
+_ENOUGH_ROWS = 2000
+#: A part of a large table has about this many rows, or a twentieth of them.
+_PLENTY_OF_ROWS = 20_000
+_LEAST_ROWS = 10
+
+
+def hold_out(data: Dataset, task: Task, given: Mapping[str, Any], groups: Any) -> list[Fold]:
+    """No folds if there are too few rows or groups to spare any."""
+    cv, rows = given.get("cv"), len(data.kept_rows)
+    if not isinstance(cv, int | None):
+        folds = list(kept_folds(data, split(data, task, cv, groups, None, given)))
+        if not folds:
+            raise ValueError("cv has no folds")
+        return folds
+    if cv is None and rows < _LEAST_ROWS:
+        return []
+    count = cv or min(max(_PARTS, rows // _PLENTY_OF_ROWS), 20)
+    parts = _deal(data, task, read_groups(data, groups), count, given.get("random_state", 0))
+    used = cv or min(count, math.ceil(_ENOUGH_ROWS * count / rows))
+    tests = [test for part in range(used) if (test := parts == part).any() and not test.all()]
+    return list(kept_folds(data, [(data.kept_rows[~t], data.kept_rows[t]) for t in tests]))
+
+
+def _deal(data: Dataset, task: Task, groups: Any, count: int, seed: int) -> NDArray[np.intp]:
+    """Each row's part. Rows, or groups, are shuffled and then dealt out class by class."""
+    rows = data.kept_rows
+    units = rows if groups is None else groups[rows]
+    _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
+    labels = np.zeros(len(rows)) if task.classes is None else task.encode(data.y)
+    strata = labels[firsts].astype(np.intp)
+    order = np.lexsort((shuffled(len(firsts), seed + 1), strata))
+    parts = np.empty(len(firsts), np.intp)
+    parts[order] = np.arange(len(firsts)) % count
+    if groups is None:
+        # No model could predict the only member of a class without having seen it.
+        parts[np.bincount(strata)[strata] == 1] = -1
+    return parts[units]

@@ -1,0 +1,118 @@
+"""Trying candidates, and blending the best."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..blend import blended
+from ..callbacks import LearningRate
+from ..dataset import Dataset
+from ..params import DECLARED
+from ..task import Task
+from .candidates import K, Plan, Settings
+from .holdout import Fold
+from .trials import Panel, Trial, race
+
+#: A blend's weights are multiples of one in so many.
+_VOTES = 8
+
+
+@dataclass(frozen=True)
+class Choice:
+    #: The parameters to add to those that were given.
+    settings: Settings
+    #: The held-out rows' positions, and what a blend that had not seen them predicted.
+    positions: NDArray[np.uint32]
+    predictions: NDArray[np.float64]
+
+
+def can_search(task: Task, given: Mapping[str, Any]) -> bool:
+    """Not without a metric, nor if a schedule fixes what each round does."""
+    has_metric = task.objective.default_metric is not None or "eval_metric" in given
+    return has_metric and not any(isinstance(c, LearningRate) for c in given.get("callbacks", ()))
+
+
+def search(data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[Fold]) -> Choice:
+    # Held-out rows must be weighted as the training rows are.
+    rows, _ = data.weighted_rows(task, data.schema(given), given)
+    rest = {n: v for n, v in given.items() if n not in ("class_weight", "scale_pos_weight")}
+    panel = Panel(data.with_weights(rows.weights), task, rest, folds)
+    plan = Plan(panel)
+    trials = _run(panel, plan)
+    # DART's weights and a ranker's position bias belong to one fit.
+    is_single = any(given.get(name) for name in ("rate_drop", "one_drop", "lambdarank_unbiased"))
+    weights = _vote(panel, trials, 1 if is_single else plan.most_members)
+    if K("v"):
+        for t in trials: print("  ",{k:v if k!="pair_statistics" else len(v) for k,v in t.settings.items() if k in "max_depth extra_trees learning_rate target_statistics pair_statistics"}, t.rounds, t.trained, f"{t.loss:.5g}", weights.get(t,""))
+        print("  ", panel.loss(_mix(weights)))
+    growth = len(rows) * len(folds) / sum(int(train.sum()) for train, _ in folds)
+    members = [_member(trial, weight, plan, growth) for trial, weight in weights.items()]
+    predictions = panel.judge.core.scores(_mix(weights), task.outputs, given.get("n_jobs"))
+    return Choice(_as_parameters(members), panel.positions, predictions)
+
+
+def _run(panel: Panel, plan: Plan) -> list[Trial]:
+    trials: list[Trial] = []
+
+    def add(candidates: list[Settings]) -> None:
+        for settings in candidates:
+            # Members that draw alike would err alike.
+            seed = (panel.given.get("random_state", 0) + len(trials)) % 2**64
+            trials.append(Trial(panel, settings, seed))
+
+    add(plan.pilots())
+    race(trials, plan.trial_rounds // 2 if plan.is_heavy else plan.trial_rounds, plan.hope)
+    add(plan.challengers(min(trials, key=lambda trial: trial.loss)))
+    race(trials, plan.most_rounds, plan.hope)
+    if math.isinf(min(trial.loss for trial in trials)):
+        name = panel.judge.metrics[0].name
+        raise ValueError(
+            f"{name} is not defined on the rows that n_estimators='auto' held out; "
+            "set another eval_metric, cv or a number of rounds"
+        )
+    return trials
+
+
+def _mix(weights: Mapping[Trial, float]) -> NDArray[np.float64]:
+    return blended(next(iter(weights)).start, [t.margins for t in weights], [*weights.values()])
+
+
+def _vote(panel: Panel, trials: list[Trial], most_members: int) -> dict[Trial, float]:
+    """Each vote goes to the trial that then makes the best blend (Caruana et al., 2004)."""
+
+    def shares(votes: list[Trial]) -> dict[Trial, float]:
+        return {trial: count / len(votes) for trial, count in Counter(votes).most_common()}
+
+    votes: list[Trial] = []
+    for _ in range(_VOTES):
+        open_to = trials if len(set(votes)) < most_members else list(dict.fromkeys(votes))
+        votes.append(min(open_to, key=lambda trial: panel.loss(_mix(shares([*votes, trial])))))
+    return shares(votes)
+
+
+def _member(trial: Trial, weight: float, plan: Plan, growth: float) -> Settings:
+    """More rows bear more rounds. A short fit is made longer still, at a lower rate."""
+    rounds, settings = trial.rounds * min(growth, 1.5) * K("g", 1.0), dict(trial.settings)
+    if "learning_rate" in settings:
+        slowing = min(max(plan.final_rounds / rounds, 1), K("slow", 2))
+        settings["learning_rate"] = round(trial.rate / slowing, 4)
+        rounds *= slowing
+    return settings | {"weight": weight, "n_estimators": round(rounds), "random_state": trial.seed}
+
+
+def _as_parameters(members: list[Settings]) -> Settings:
+    """The first member's settings, with a `blend` of how each differs from those."""
+    first = {name: value for name, value in members[0].items() if name != "weight"}
+    if len(members) == 1:
+        return first
+    usual = {name: DECLARED[name]["default"] for name in first}
+    blend = [
+        {n: v for n, v in (usual | member).items() if n == "n_estimators" or v != first.get(n)}
+        for member in members
+    ]
+    return first | {"n_estimators": max(m["n_estimators"] for m in members), "blend": blend}

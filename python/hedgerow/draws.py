@@ -1,0 +1,14 @@
+"""Random draws that depend on the seed alone, and not on NumPy's version."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def shuffled(count: int, seed: int) -> NDArray[np.intp]:
+    """The numbers below `count`, in the order of their SplitMix64 hashes."""
+    start = seed * 0xD1342543DE82EF95 % 2**64
+    bits = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits += np.uint64(start)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return np.argsort(bits)
