@@ -25,6 +25,7 @@ mod _core {
     use super::{
         bins::Bins,
         cell::plain_time,
+        cores,
         data::{Listwise, Metrics, Targets},
         explain::{Explainer, nodes},
         instruction_set,
@@ -46,4 +47,9 @@ mod _core {
 #[pyfunction]
 fn instruction_set() -> PyResult<&'static str> {
     hedgerow::instruction_set().or_raise()
+}
+
+#[pyfunction]
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, std::num::NonZero::get)
 }
