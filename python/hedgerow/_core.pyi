@@ -40,6 +40,8 @@ class Bins:
     def empty(matrix: Matrix) -> Bins: ...
     def alike(self, matrix: Matrix, n_jobs: int | None) -> Bins:
         """Another table in the same bins."""
+    def edges(self) -> list[list[float]]:
+        """For each feature, the least value of each bin but the first."""
 
 @final
 class Targets:
@@ -138,6 +140,10 @@ class Model:
     def link(self) -> Program: ...
     def is_averaged(self) -> bool: ...
     def slice(self, rounds: Rounds) -> Model: ...
+    def pick(self, rounds: list[int]) -> Model:
+        """The model of the rounds with these numbers."""
+    def reframe(self, schema: Schema, intercepts: list[float], link: Program) -> Model:
+        """Another model of the same trees."""
     def trees_of(self, rounds: Rounds) -> tuple[int, int]: ...
     def predict(
         self,

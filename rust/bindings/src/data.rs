@@ -44,6 +44,10 @@ impl Bins {
         let work = 10 * (matrix.rows() + matrix.size());
         run(py, n_jobs, work, |threads| self.0.alike(&matrix, threads)).map(Arc::new).map(Self)
     }
+
+    fn edges(&self) -> Vec<&[f64]> {
+        self.0.edges().collect()
+    }
 }
 
 #[pyclass(frozen, module = "hedgerow._core")]

@@ -158,6 +158,23 @@ impl Model {
         self.0.slice(self.span(rounds)?).map(Self).or_raise()
     }
 
+    fn pick(&self, rounds: Vec<usize>) -> PyResult<Self> {
+        let (mut trees, mut round_ends) = (Vec::new(), Vec::new());
+        for round in rounds {
+            let span = self.0.trees_of(round..round.saturating_add(1)).or_raise()?;
+            trees.extend_from_slice(&self.0.trees[span]);
+            round_ends.push(trees.len());
+        }
+        let parts = Parts { trees, round_ends, ..Parts::clone(&self.0) };
+        hedgerow::Model::new(parts).map(Self).or_raise()
+    }
+
+    fn reframe(&self, schema: &Schema, intercepts: Vec<f64>, link: &Program) -> PyResult<Self> {
+        let (schema, link) = (Arc::clone(&schema.0), link.0.clone());
+        let parts = Parts { schema, intercepts, link, ..Parts::clone(&self.0) };
+        hedgerow::Model::new(parts).map(Self).or_raise()
+    }
+
     fn trees_of(&self, rounds: &Bound<PyAny>) -> PyResult<(usize, usize)> {
         self.0.trees_of(self.span(rounds)?).map(|trees| (trees.start, trees.end)).or_raise()
     }

@@ -58,6 +58,11 @@ impl Bins {
         Ok(bins)
     }
 
+    /// For each feature, the least value of each bin but the first.
+    pub fn edges(&self) -> impl Iterator<Item = &[f64]> {
+        self.cuts.iter().map(|cuts| cuts.edges.as_slice())
+    }
+
     /// A bin for every distinct value, for the exact method.
     ///
     /// If trees are to be `deep`, most nodes will be small, and storage suits those.
