@@ -69,9 +69,14 @@ def inherit(model: Model, given: Mapping[str, Any]) -> tuple[dict[str, Any], Tas
     objective, outputs = resolve(params, "squared_error"), model._core.outputs()
     width = 1 if model.classes is not None else max(1, outputs // objective.outputs)
     task = Task(objective, model.classes, width)
+    require_link(model, task)
+    return params, task
+
+
+def require_link(model: Model, task: Task) -> None:
+    objective, outputs = task.objective, model._core.outputs()
     margins = np.linspace(0.3, 1.3, outputs).tolist()
     theirs, ours = model._core.link().apply(margins), trace.of_margin(objective.link).apply(margins)
     is_alike = np.allclose(theirs, ours) or model.objective == "multi:softmax"
     if task.outputs != outputs or not is_alike:
         raise ValueError(f"{objective!r} does not have the outputs and the link of {model}")
-    return params, task

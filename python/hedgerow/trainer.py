@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,11 @@ from .task import Task
 _NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "callbacks", "verbose", "n_jobs")
 # Beyond this depth, most nodes are small.
 _DEEP = 12
+
+
+@cache
+def _unlinked() -> Judge:
+    return Judge(Task(SquaredError()), [])
 
 
 class Trainer:
@@ -192,6 +198,10 @@ class Trainer:
 
     def _predictions(self, number: int | None, judge: Judge) -> NDArray[np.float64]:
         return self._by_row(self._core.scores(number, judge.core, self._n_jobs))
+
+    def predictions(self, number: int, *, are_margins: bool) -> NDArray[np.float64]:
+        """A validation set's, after the last round."""
+        return self._predictions(number, _unlinked() if are_margins else self.judge)
 
     def _by_row(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         return values if self._task.outputs == 1 else values.reshape(self._task.outputs, -1).T

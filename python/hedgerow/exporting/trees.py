@@ -105,11 +105,11 @@ def _set_test(node: Node, test: Any, column: Column) -> bool:
         node.members, node.threshold = test, np.inf
         node.is_missing_first = not node.is_missing_first
         return True
-    node.threshold = _ceiling(float(test))
+    node.threshold = ceiling(float(test))
     return False
 
 
-def _ceiling(threshold: float) -> float:
+def ceiling(threshold: float) -> float:
     """The float32 that has the same float32 values below it."""
     with np.errstate(over="ignore"):
         near = np.float32(threshold)
@@ -126,7 +126,7 @@ def _check_precision(trees: list[Any], columns: tuple[Column, ...]) -> None:
         if column.kind == "category":
             kind, values, rounded = "levels", sorted(level_numbers(column)), np.float32
         elif column.precision == "float64":
-            kind, values, rounded = "thresholds", sorted(thresholds[feature]), _ceiling  # type: ignore[assignment]
+            kind, values, rounded = "thresholds", sorted(thresholds[feature]), ceiling  # type: ignore[assignment]
         else:
             continue
         for a, b in pairwise(values):

@@ -122,11 +122,14 @@ def _objective(name: str, params: dict[str, Any], outputs: int) -> dict[str, Any
     levels = np.linspace(0, 1, outputs + 2)[1:-1] if levels is None else np.ravel(levels)
     given = params | dict.fromkeys(("quantile_alpha", "expectile_alpha"), levels.tolist())
     given |= {"num_class": outputs, "scale_pos_weight": 1}
-    groups = (group for starts, group in _SETTINGS.items() if name.startswith(starts))
-    return {"name": name} | {
-        key: _as_text({setting: given.get(setting, usual) for setting, usual in defaults.items()})
-        for key, defaults in groups
-    }
+    key, defaults = objective_settings(name)
+    settings = {setting: given.get(setting, usual) for setting, usual in defaults.items()}
+    return {"name": name} | ({key: _as_text(settings)} if key else {})
+
+
+def objective_settings(name: str) -> tuple[str, dict[str, Any]]:
+    """The key that an objective's settings go under, or "" if it has none; and their defaults."""
+    return next((group for starts, group in _SETTINGS.items() if name.startswith(starts)), ("", {}))
 
 
 def _place_intercepts(model: "Model", objective: str, first_round: list[Tree]) -> str:
@@ -143,7 +146,7 @@ def _place_intercepts(model: "Model", objective: str, first_round: list[Tree]) -
         scores = LINKS[objective](scores.clip(-10, 3) if is_logistic else scores.clip(-80, 80))
     text = f"[{','.join(f'{score:.9E}' for score in np.float32(scores))}]"  # type: ignore[attr-defined]
     rests = intercepts - intercepts_of(text, objective, len(intercepts), _VERSION)
-    for output in np.flatnonzero(np.abs(rests) > 1e-6 * np.abs(intercepts) + 1e-12):
+    for output in np.flatnonzero(np.abs(rests) > np.clip(1e-6 * np.abs(intercepts), 1e-12, 1e-3)):
         tree = next(tree for tree in first_round if tree.output == output)
         for node in tree.nodes:
             node.value += rests[output]

@@ -78,13 +78,13 @@ def _check(facts: Facts, greatest_codes: dict[int, int]) -> None:
     facts.missing = None if facts.missing is None else marker("missing", facts.missing)
     for feature, levels in facts.levels.items():
         if levels:
-            facts.levels[feature] = _plain_levels(levels, feature, greatest_codes)
+            facts.levels[feature] = plain_levels(levels, feature, greatest_codes)
 
 
 _LABEL_TYPES = [{str}, {int}, {float}, {bool}]
 
 
-def _plain_levels(levels: Any, feature: int, greatest_codes: dict[int, int]) -> list[Any]:
+def plain_levels(levels: Any, feature: int, greatest_codes: dict[int, int]) -> list[Any]:
     found: list[tuple[str, Any]] = [plain(level) or ("missing", None) for level in levels]
     kinds, values = {kind for kind, _ in found}, [value for _, value in found]
     if kinds not in ({"text"}, {"number"}) or len(set(values)) < len(values):
@@ -118,7 +118,7 @@ def _add_levels(facts: Facts, categories: Any, greatest_codes: dict[int, int]) -
             raise TypeError(
                 f"categories[{name!r}] must list the levels in the order of their codes"
             )
-        levels = _plain_levels(levels, feature, greatest_codes) if len(levels) else []
+        levels = plain_levels(levels, feature, greatest_codes) if len(levels) else []
         if (stored := facts.levels.get(feature)) and levels and stored != levels:
             raise ValueError(f"categories[{name!r}] differs from the file's levels, {stored[:10]}")
         facts.levels[feature] = levels

@@ -1,0 +1,99 @@
+"""A DMatrix as the native Dataset that some settings make of it."""
+
+from copy import copy
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from ..dataset import Dataset
+from ..inputs.schema import Schema
+from ..rows import Rows
+from ..task import Task
+from .dmatrix import DMatrix
+from .errors import XGBoostError, unsupported
+
+
+class Data(Dataset):
+    """Its features and schema are the DMatrix's."""
+
+    #: Multiplies the weight of the rows whose label is 1.
+    scale = 1.0
+
+    def __init__(self, source: DMatrix, y: Any, weights: Any, queries: Any) -> None:
+        offset = source._info.get("base_margin")
+        no_columns = np.empty((source.num_row(), 0))
+        super().__init__(no_columns, y, sample_weight=weights, offset=offset, qid=queries)
+        self._features, self._own_schema = source._features, source._schema()
+
+    def schema(self, params: Any) -> Schema:
+        return self._own_schema
+
+    def matrix(
+        self,
+        schema: Schema,
+        use: Literal["training", "scoring"],
+        rows: NDArray[np.uint32] | None = None,
+    ) -> _core.Matrix:
+        return self._features.matrix(schema, use, self._kept if rows is None else rows)
+
+    def rows(self, task: Task, schema: Schema) -> Rows:
+        rows = super().rows(task, schema)
+        return rows if self.scale == 1 else rows.times(np.where(rows.labels == 1, self.scale, 1.0))
+
+    def scaled(self, scale: float) -> "Data":
+        """With `scale_pos_weight`. It shares these bins."""
+        if scale != 1 and self.y.width > 1:
+            unsupported("scale_pos_weight with several columns of labels")
+        other = copy(self)
+        other.scale = scale
+        return other
+
+
+def label_width(source: DMatrix) -> int | None:
+    labels = source._info.get("label")
+    return None if labels is None else labels.size // len(labels)
+
+
+def data_of(source: DMatrix, task: Task, *, ranks: bool = False, is_bare: bool = False) -> Data:
+    """`ranks` makes one query of rows that have no groups.
+
+    A caller's own gradients already count the weights, and need no labels: that is `is_bare`.
+    """
+    ranks = ranks or task.objective.labels == "relevance"
+    key = task.objective.name == "aft", ranks, is_bare and (task.objective.name, task.width)
+    if key not in source._derived:
+        if not source.num_row():
+            raise XGBoostError("the DMatrix has no rows")
+        queries, weights = _queries_and_weights(source, ranks)
+        labels = _any_labels(source, task) if is_bare else _labels(source, task)
+        source._derived[key] = Data(source, labels, None if is_bare else weights, queries)
+    return source._derived[key]  # type: ignore[no-any-return]
+
+
+def _labels(source: DMatrix, task: Task) -> NDArray[Any]:
+    is_aft = task.objective.name == "aft"
+    fields = ("label_lower_bound", "label_upper_bound") if is_aft else ("label",)
+    if absent := [field for field in fields if field not in source._info]:
+        raise XGBoostError(f"the DMatrix has no {absent[0]}")
+    return np.column_stack([source._info[f] for f in fields]) if is_aft else source._info["label"]
+
+
+def _any_labels(source: DMatrix, task: Task) -> NDArray[Any]:
+    """Every objective takes ones."""
+    return np.ones((source.num_row(), task.width))
+
+
+def _queries_and_weights(source: DMatrix, ranks: bool) -> tuple[Any, Any]:
+    rows, weights = source.num_row(), source._info.get("weight")
+    sizes = source.get_group() if "group_ptr" in source._info else np.array([rows])
+    if sizes.sum() != rows:
+        raise XGBoostError(f"the groups have {sizes.sum()} rows in all, but the data has {rows}")
+    is_by_row = weights is not None and len(weights) != len(sizes)
+    if is_by_row and ranks:
+        raise XGBoostError(f"ranking takes a weight for each of the {len(sizes)} groups")
+    if is_by_row or not (ranks or "group_ptr" in source._info):
+        return None, weights
+    queries = np.repeat(np.arange(len(sizes)), sizes)
+    return queries, None if weights is None else weights[queries]

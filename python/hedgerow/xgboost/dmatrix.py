@@ -1,0 +1,333 @@
+"""Features, with all that is known of their rows."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from ..checks import Choice
+from ..inputs.schema import Schema
+from ..inputs.tables import to_table
+from .errors import XGBoostError, as_xgboost_errors, unsupported
+from .features import Categories, Features, as_table, names_of, types_of
+
+_OF_ROWS = ("label", "weight", "base_margin", "label_lower_bound", "label_upper_bound")
+_FLOATS = Choice((*_OF_ROWS, "feature_weights"))
+_TYPES = Choice(("float", "int", "i", "q", "c"))
+
+
+class DMatrix:
+    """It copies `data`, as XGBoost's does. `silent` has no effect, and `nthread` none either:
+    the work is done when a booster reads it, on that booster's threads.
+    """
+
+    #: The bins that it is meant for, if it is a `QuantileDMatrix`.
+    max_bin: int | None = None
+
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        weight: Any = None,
+        base_margin: Any = None,
+        missing: float | None = None,
+        silent: bool = False,
+        feature_names: Sequence[str] | None = None,
+        feature_types: Any = None,
+        nthread: int | None = None,
+        group: Any = None,
+        qid: Any = None,
+        label_lower_bound: Any = None,
+        label_upper_bound: Any = None,
+        feature_weights: Any = None,
+        enable_categorical: bool = True,
+        data_split_mode: int = 0,
+    ) -> None:
+        if group is not None and qid is not None:
+            raise ValueError("pass either `group` or `qid`, not both")
+        if data_split_mode:
+            unsupported("data that is split by column")
+        self.missing = np.nan if missing is None else missing
+        self.nthread, self.silent = -1 if nthread is None else nthread, silent
+        self._info: dict[str, NDArray[Any]] = {}
+        self._names: list[str] | None = None
+        self._types: list[str] | None = None
+        self._categories = feature_types if isinstance(feature_types, Categories) else None
+        #: What has been made from it. A change replaces this dict.
+        self._derived: dict[Any, Any] = {}
+        if isinstance(data, str | os.PathLike):
+            self._read_file(data)
+        else:
+            self._read(self._hold(as_table(data)), feature_names, enable_categorical)
+        feature_types = None if self._categories else feature_types
+        self.set_info(
+            *(label, weight, base_margin, group, qid, label_lower_bound, label_upper_bound),
+            *(feature_names, feature_types, feature_weights),
+        )
+
+    def _hold(self, data: Any) -> Any:
+        """What the caller's later changes cannot reach. Polars and Arrow never write in place."""
+        if isinstance(data, np.ndarray):
+            return data.copy("K")
+        return (
+            data.copy() if hasattr(data, "copy") else copy(data) if hasattr(data, "clone") else data
+        )
+
+    def _read(self, data: Any, given_names: Any, enable_categorical: bool) -> None:
+        self._features = Features.of(to_table(data), self.missing)
+        if (names := names_of(data)) is not None:
+            self._types = types_of(data, names) or None
+            if "c" in (self._types or ()) and not enable_categorical:
+                raise ValueError("data has category columns, which need `enable_categorical=True`")
+            self.feature_names = names if given_names is None else None
+
+    def _read_file(self, uri: str | os.PathLike[str]) -> None:
+        from . import data_files
+
+        with as_xgboost_errors:
+            table, info = data_files.read(uri)
+        self._features = Features.of(table, self.missing)
+        self.set_info(**info)
+
+    def set_info(
+        self,
+        label: Any = None,
+        weight: Any = None,
+        base_margin: Any = None,
+        group: Any = None,
+        qid: Any = None,
+        label_lower_bound: Any = None,
+        label_upper_bound: Any = None,
+        feature_names: Sequence[str] | None = None,
+        feature_types: Sequence[str] | None = None,
+        feature_weights: Any = None,
+    ) -> None:
+        """Sets whatever is not None."""
+        floats = label, weight, base_margin, label_lower_bound, label_upper_bound, feature_weights
+        for field, values in zip(_FLOATS.options, floats, strict=True):
+            if values is not None:
+                self.set_float_info(field, values)
+        for field, values in (("group", group), ("qid", qid)):
+            if values is not None:
+                self.set_uint_info(field, values)
+        if feature_names is not None:
+            self.feature_names = feature_names
+        if feature_types is not None:
+            self.feature_types = feature_types
+
+    def set_float_info(self, field: str, data: Any) -> None:
+        """They are kept as float64, so that large labels lose nothing."""
+        with as_xgboost_errors:
+            _FLOATS("field", field)
+        values = self._shaped(field, _numbers(field, data))
+        if field == "label" and not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0, 0]
+            raise XGBoostError(f"Label contains NaN or infinity, first in row {row}")
+        if field.endswith(("weight", "weights")) and not (values >= 0).all():
+            raise XGBoostError(f"{field} is negative or NaN at {np.argmin(values >= 0)}")
+        self._store(field, values)
+
+    set_float_info_npy2d = set_float_info
+
+    def _shaped(self, field: str, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        rows, may_be_wide = self.num_row(), field in ("label", "base_margin")
+        if values.ndim > 1 + may_be_wide and values.shape[1:] != (1,):
+            raise ValueError(f"{field} has too many dimensions: its shape is {values.shape}")
+        if not (may_be_wide and values.size):
+            return values.ravel()
+        if not rows or values.size % rows or (values.ndim == 2 and len(values) != rows):
+            raise XGBoostError(f"{field} has the shape {values.shape}, but there are {rows} rows")
+        return values.ravel() if values.size == rows else values.reshape(rows, -1)
+
+    def set_uint_info(self, field: str, data: Any) -> None:
+        with as_xgboost_errors:
+            Choice(("group", "group_ptr", "qid"))("field", field)
+        values = np.ravel(data)
+        if field == "qid":
+            if len(values) != self.num_row() or (values[1:] < values[:-1]).any():
+                raise XGBoostError("qid must have a value for each row, in non-decreasing order")
+            values = np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1, len(values)]
+        elif field == "group":
+            values = np.r_[0, np.cumsum(values)]
+        self._store("group_ptr", values.astype(np.uint32)[: len(values) * (len(values) > 1)])
+
+    def _store(self, field: str, values: NDArray[Any]) -> None:
+        self._info = {name: v for name, v in (self._info | {field: values}).items() if v.size}
+        self._derived = {}
+
+    def get_float_info(self, field: str) -> NDArray[np.float32]:
+        with as_xgboost_errors:
+            return self._info.get(_FLOATS("field", field), np.empty(0)).astype(np.float32)
+
+    def get_uint_info(self, field: str) -> NDArray[np.uint32]:
+        with as_xgboost_errors:
+            return np.array(self._info.get(Choice(["group_ptr"])("field", field), ()), np.uint32)
+
+    def set_label(self, label: Any) -> None:
+        self.set_float_info("label", label)
+
+    def set_weight(self, weight: Any) -> None:
+        """One for each row, or for ranking one for each group."""
+        self.set_float_info("weight", weight)
+
+    def set_base_margin(self, margin: Any) -> None:
+        self.set_float_info("base_margin", margin)
+
+    def set_group(self, group: Any) -> None:
+        self.set_uint_info("group", group)
+
+    def get_label(self) -> NDArray[np.float32]:
+        return self.get_float_info("label")
+
+    def get_weight(self) -> NDArray[np.float32]:
+        return self.get_float_info("weight")
+
+    def get_base_margin(self) -> NDArray[np.float32]:
+        return self.get_float_info("base_margin")
+
+    def get_group(self) -> NDArray[np.uint32]:
+        return np.diff(self.get_uint_info("group_ptr"))
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        return self._names and list(self._names)
+
+    @feature_names.setter
+    def feature_names(self, given: Sequence[str] | None) -> None:
+        names = self._for_each_feature("feature_names", given)
+        if len(set(names)) < len(names):
+            repeated = [name for name, count in Counter(names).items() if count > 1]
+            raise ValueError(f"feature_names must be unique, but these recur: {repeated}")
+        if not all(isinstance(name, str) for name in names) or set("[]<") & set("".join(names)):
+            raise ValueError("feature_names must be strings without [, ] or <, for XGBoost's dumps")
+        self._names = names or None
+
+    @property
+    def feature_types(self) -> list[str] | None:
+        return self._types and list(self._types)
+
+    @feature_types.setter
+    def feature_types(self, given: Sequence[str] | None) -> None:
+        given = [given] * self.num_col() if isinstance(given, str) and len(given) == 1 else given
+        types = self._for_each_feature("feature_types", given)
+        with as_xgboost_errors:
+            self._types = [_TYPES("a feature type", kind) for kind in types] or None
+        self._derived = {}
+
+    def _for_each_feature(self, name: str, given: Sequence[str] | None) -> list[str]:
+        if given is not None and not isinstance(given, Sequence):
+            raise TypeError(f"{name} must be a list of strings, got a {type(given).__name__}")
+        if given is not None and len(given) != self.num_col():
+            raise ValueError(
+                f"{name} has {len(given)} items, but data has {self.num_col()} columns"
+            )
+        return list(given or ())
+
+    def _schema(self) -> Schema:
+        """The contract of a model that is trained on it. The booster keeps the names."""
+        if "schema" not in (derived := self._derived):
+            known = self._categories
+            is_known = known is not None and not known.empty()
+            derived["schema"] = Schema(
+                known.columns if known and is_known else self._features.columns(self._types),
+                on_unknown="error",
+                requires_offset="base_margin" in self._info,
+                conventions="xgboost",
+            )
+        return derived["schema"]  # type: ignore[no-any-return]
+
+    def num_row(self) -> int:
+        return self._features.table.rows
+
+    def num_col(self) -> int:
+        return self._features.table.width
+
+    def num_nonmissing(self) -> int:
+        return int(self.get_data().nnz)
+
+    def get_data(self) -> Any:
+        """The numbers and codes that are not missing, as a CSR matrix."""
+        with as_xgboost_errors:
+            return self._features.present(self._schema()).astype(np.float32)
+
+    def get_categories(self, export_to_arrow: bool = False) -> Categories:
+        return Categories(self.feature_names, self._schema().columns)
+
+    def get_quantile_cut(self) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+        """Where each feature's cuts start, and the cuts: a category's codes, or its bins' ends."""
+        schema, cuts = self._schema(), []
+        with as_xgboost_errors:
+            matrix = self._features.matrix(schema, "training")
+            bins = _core.Bins(
+                matrix, self._derived.get("max_bin", self.max_bin) or 256, False, None
+            )
+        for column, edges in zip(schema.columns, bins.edges(), strict=True):
+            inner = [edge for edge in edges if edge > -np.inf]
+            cuts.append(edges if column.kind == "code" else [-np.inf, *inner, np.inf])
+        return np.cumsum([0, *map(len, cuts)], dtype="u8"), np.concatenate(cuts, dtype="f4")
+
+    def slice(self, rindex: Any, allow_groups: bool = False) -> "DMatrix":
+        """Some of its rows. Groups, and their weights, must be set again."""
+        rows, info = np.asarray(rindex), self._info
+        if "group_ptr" in info and not allow_groups:
+            raise XGBoostError("a DMatrix with groups is sliced only with allow_groups=True")
+        if rows.size and (rows.dtype == bool or rows.min() < 0 or rows.max() >= self.num_row()):
+            raise XGBoostError(f"rindex must hold row numbers from 0 to {self.num_row() - 1}")
+        rows, part = rows.astype(np.intp), copy(self)
+        part._features, part._derived = self._features.take(rows), {}
+        part._info = {n: info[n][rows] for n in _OF_ROWS if len(info.get(n, ())) == self.num_row()}
+        part._info |= {name: info[name] for name in info.keys() & {"feature_weights"}}
+        return part
+
+    def save_binary(self, fname: str | os.PathLike[str], silent: bool = True) -> None:
+        """Writes a file that `DMatrix` here reads, and XGBoost's does not."""
+        from . import data_files
+
+        info: dict[str, Any] = {n: values for n, values in self._info.items() if n != "group_ptr"}
+        info |= {"feature_names": self._names, "feature_types": self._types}
+        info["group"] = self.get_group()
+        data_files.write(Path(fname).expanduser(), self._features, self._schema(), info)
+
+
+class QuantileDMatrix(DMatrix):
+    """Every DMatrix is binned once, and validation sets always get the training set's bins."""
+
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        *args: Any,
+        max_bin: int | None = None,
+        ref: DMatrix | None = None,
+        max_quantile_batches: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(data, label, *args, **kwargs)
+        self.max_bin = max_bin
+        if ref is not None:
+            if ref.num_col() != self.num_col():
+                raise XGBoostError(f"data has {self.num_col()} columns, and ref {ref.num_col()}")
+            if None not in (max_bin, ref.max_bin) and max_bin != ref.max_bin:
+                raise XGBoostError(f"Inconsistent `max_bin`: {max_bin}, and {ref.max_bin} in ref")
+            self._categories = self._categories or ref.get_categories()
+
+
+class Borrowed(DMatrix):
+    """One that is done with before the caller can change its data."""
+
+    def _hold(self, data: Any) -> Any:
+        return data
+
+
+def _numbers(field: str, data: Any) -> NDArray[np.float64]:
+    if not isinstance(data, list | tuple) and not hasattr(data, "__array__"):
+        if not hasattr(data, "collect") and not hasattr(data, "toarray"):
+            raise TypeError(f"{field} cannot be a {type(data).__name__}")
+        data = data.collect() if hasattr(data, "collect") else data.toarray()
+    return np.asarray(data).astype(np.float64)

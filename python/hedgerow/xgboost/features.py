@@ -1,0 +1,227 @@
+"""A table of features, read by XGBoost's rules."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from ..importers import plain_levels
+from ..inputs.columns import Coded, Numbers, Raw, Times
+from ..inputs.encoding import encode, to_numbers
+from ..inputs.names import is_from
+from ..inputs.schema import Column, Schema, markers
+from ..inputs.sparse import Scattered
+from ..inputs.tables import Table, to_table
+
+_SINGLE, _DOUBLE = Column(None, "number", "float32"), Column(None, "number", "float64")
+#: From here on, float32 does not tell whole numbers apart.
+LARGE = 2.0**24
+_SAMPLE = 64
+_BY_KIND = {"f": "float", "i": "int", "u": "int", "b": "i"}
+_BY_NAME = {
+    ("categor", "dictionary", "enum"): "c",
+    ("bool",): "i",
+    ("int8", "int1", "int3", "int6", "uint"): "int",
+    ("float", "double", "halffloat", "decimal"): "float",
+}
+
+
+def as_table(data: Any) -> Any:
+    """XGBoost also takes one column, a lazy frame, and arrays of objects."""
+    if type(data) is np.ndarray and data.dtype.kind in "biuf":
+        return data
+    if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
+        return data.to_frame()
+    if is_from(data, "polars", "LazyFrame"):
+        return data.collect()
+    if is_from(data, "scipy.sparse", "sparray", "spmatrix") or hasattr(data, "columns"):
+        return data
+    if not isinstance(data, list | tuple) and not hasattr(data, "__array__"):
+        raise TypeError(f"data cannot be a {type(data).__name__}; use an array or a frame")
+    array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    return array.astype(np.float64) if array.dtype.kind in "OU" else array
+
+
+def names_of(data: Any) -> list[str] | None:
+    labels = getattr(data, "column_names" if is_from(data, "pyarrow", "Table") else "columns", None)
+    if is_from(data, "pyarrow", "RecordBatch"):
+        labels = data.schema.names
+    if labels is None:
+        return None
+    return [
+        " ".join(map(str, label)) if type(label) is tuple else str(label)
+        for label in (labels if type(labels) is list else labels.tolist())
+    ]
+
+
+def types_of(data: Any, names: list[str]) -> list[str]:
+    """A frame's `feature_types`."""
+    dtypes = data.dtypes if hasattr(data, "dtypes") else data.schema.types
+    types = [_type_of(getattr(dtype, "subtype", dtype)) for dtype in dtypes]
+    if odd := [f"{n}: {d}" for n, d, kind in zip(names, dtypes, types, strict=True) if not kind]:
+        raise ValueError(
+            "DataFrame.dtypes must be int, float, bool or category, as in XGBoost; convert these "
+            f"columns, or use hedgerow's own estimators, which take any: {', '.join(odd)}"
+        )
+    return types
+
+
+def _type_of(dtype: Any) -> str:
+    if isinstance(dtype, np.dtype):
+        return _BY_KIND.get(dtype.kind, "")
+    name = str(dtype).lower()
+    return next((kind for starts, kind in _BY_NAME.items() if name.startswith(starts)), "")
+
+
+@dataclass
+class Features:
+    """A model has no marker of missing values: each table that it reads brings its own."""
+
+    table: Table
+    missing: float | None = None
+
+    @classmethod
+    def of(cls, table: Table, missing: float | None) -> Self:
+        if missing is None or math.isnan(missing):
+            return cls(table)
+        if math.isfinite(missing):
+            return cls(table, float(missing))
+        return cls(table)._mapped(lambda values: np.where(values == missing, np.nan, values))
+
+    def matrix(
+        self,
+        schema: Schema,
+        use: Literal["training", "scoring"],
+        kept: NDArray[np.uint32] | None = None,
+    ) -> _core.Matrix:
+        if self.table.names is not None:
+            self._refuse_bare_codes(schema)
+        return encode(self.table, _with_missing(schema, self.missing), use, kept)
+
+    def _refuse_bare_codes(self, schema: Schema) -> None:
+        for position, column in enumerate(schema.columns[: self.table.width]):
+            if column.kind == "code" and not column.levels and self.levels(position):
+                raise ValueError(
+                    f"{self.table.describe(position)} is a category, but the model was trained on "
+                    "codes and does not know their levels; pass the codes as numbers"
+                )
+
+    def levels(self, position: int) -> tuple[Any, ...]:
+        """A category's levels, in the order of their codes; none for other columns."""
+        raw = None if self.table.names is None else self.table.column(position)
+        if not isinstance(raw, Coded) or not len(raw.levels):
+            return ()
+        levels = plain_levels(raw.levels, position, {})
+        return tuple(levels if raw.is_category or raw.is_ordered else sorted(levels))
+
+    def columns(self, types: list[str] | None) -> tuple[Column, ...]:
+        numbers = [_DOUBLE if is_large else _SINGLE for is_large in self._are_large()]
+        return tuple(
+            Column(None, "code", "float32", self.levels(i)) if types and types[i] == "c" else column
+            for i, column in enumerate(numbers)
+        )
+
+    def _are_large(self) -> list[bool]:
+        """Which columns, such as Unix times, would lose their meaning in float32."""
+        table = self.table
+        if table.array is not None:
+            return list(self._is_large(table.array).tolist())
+        if table.sparse is not None:
+            return [bool(self._is_large(table.sparse.data))] * table.width
+        return [
+            isinstance(raw, Numbers) and bool(self._is_large(raw.chunks[0][0]))
+            for raw in map(table.column, range(table.width))
+        ]
+
+    def _is_large(self, values: NDArray[Any]) -> Any:
+        if values.dtype == np.float32 or values.itemsize < 4:
+            return np.zeros(values.shape[1:], bool)
+        sample = values[:: len(values) // _SAMPLE + 1]
+        return (np.abs(sample) >= LARGE).any(axis=0)
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        table = self.table
+        if table.names is None:
+            whole = table.array if table.sparse is None else table.sparse
+            if whole is not None:
+                return type(self)(to_table(whole[rows]), self.missing)
+        part = Table((len(rows), table.width), table.names, lambda i: _take(table.column(i), rows))
+        return type(self)(part, self.missing)
+
+    def _mapped(self, change: Any) -> Self:
+        table = self.table
+        if table.sparse is not None:
+            matrix = table.sparse.copy()
+            matrix.data = change(matrix.data)
+            return type(self)(to_table(matrix))
+        if table.array is not None:
+            return type(self)(to_table(change(table.array)))
+
+        def convert(position: int) -> Raw | Scattered:
+            raw = table.column(position)
+            raw = raw.dense() if isinstance(raw, Scattered) else raw
+            return Numbers.of(change(raw.floats())) if isinstance(raw, Numbers) else raw
+
+        return type(self)(Table((table.rows, table.width), table.names, convert))
+
+    def present(self, schema: Schema) -> Any:
+        """The numbers and codes that are not missing, as a CSR matrix."""
+        from scipy import sparse
+
+        table = self.table
+        if table.sparse is not None:
+            stored = table.sparse.tocoo()
+            values, rows, columns = stored.data, stored.row, stored.col
+        else:
+            dense = np.empty((table.rows, table.width)) if table.array is None else table.array
+            for i, column in enumerate(schema.columns if table.array is None else ()):
+                dense[:, i] = to_numbers(table.column(i), column, schema, None).floats()
+            values, (rows, columns) = dense.ravel(), np.indices(dense.shape).reshape(2, -1)
+        is_present = (values == values) & ~np.isin(values, markers(self.missing, is_single=True))
+        places = rows[is_present], columns[is_present]
+        return sparse.csr_matrix((values[is_present], places), (table.rows, table.width))
+
+
+def _with_missing(schema: Schema, missing: float | None) -> Schema:
+    if missing is None:
+        return schema
+    # Kept with the schema, so that scoring one row does not build it again.
+    known = schema.__dict__.get("with_missing")
+    if known is None or known.missing != missing:
+        known = schema.__dict__["with_missing"] = replace(schema, missing=missing)
+    return known
+
+
+def _take(raw: Raw | Scattered, rows: NDArray[np.intp]) -> Raw:
+    if isinstance(raw, Coded):
+        return replace(raw, codes=raw.codes[rows])
+    if isinstance(raw, Times):
+        return replace(raw, seconds=raw.seconds[rows])
+    values, is_present = (raw.dense() if isinstance(raw, Scattered) else raw).joined()
+    return Numbers.of(values[rows], is_present[rows])
+
+
+@dataclass
+class Categories:
+    """Each feature's levels. As a DMatrix's `feature_types`, they set its codes."""
+
+    names: list[str] | None
+    columns: tuple[Column, ...]
+
+    @cached_property
+    def _levels(self) -> list[tuple[Any, ...]]:
+        return [column.levels for column in self.columns]
+
+    def empty(self) -> bool:
+        return not any(self._levels)
+
+    def to_arrow(self) -> list[tuple[str, Any]]:
+        import pyarrow as pa
+
+        names = self.names or map(str, range(len(self.columns)))
+        arrays = (pa.array(levels) if levels else None for levels in self._levels)
+        return list(zip(names, arrays, strict=True))
