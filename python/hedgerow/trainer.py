@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,11 @@ from .task import Task
 _NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "callbacks", "verbose", "n_jobs", "cv")
 # Beyond this depth, most nodes are small.
 _DEEP = 12
+
+
+@cache
+def _unlinked() -> Judge:
+    return Judge(Task(SquaredError()), [])
 
 
 class Trainer:
@@ -214,6 +220,10 @@ class Trainer:
     def margins_of(self, number: int | None) -> NDArray[np.float64]:
         """Those of a set, or of the training rows, output by output."""
         return self._core.margins_of(number)
+
+    def predictions(self, number: int, *, are_margins: bool) -> NDArray[np.float64]:
+        """A validation set's, after the last round."""
+        return self._predictions(number, _unlinked() if are_margins else self.judge)
 
     def training_score(self, metric: Any) -> tuple[float, bool]:
         """A metric, or the objective's own, on the training rows; and whether higher is better."""

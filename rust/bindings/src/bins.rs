@@ -48,6 +48,10 @@ impl Bins {
         Self::of_table(py, matrix, n_jobs, |matrix, threads| self.0.alike(matrix, threads))
     }
 
+    fn edges(&self) -> Vec<&[f64]> {
+        self.0.edges().collect()
+    }
+
     #[staticmethod]
     fn of_batches(
         read: &Bound<PyAny>,
