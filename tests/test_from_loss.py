@@ -22,7 +22,7 @@ COUNTS = RANDOM.poisson(np.exp(Y / 2)) * 1.0
 
 def in_core(formula, y, margin):
     """The results that the core finds for one label, at each margin."""
-    row = _core.Targets(np.array([[y]]), '"shared"', None, None, 1, None)
+    row = _core.Targets(np.array([[y]]), '"shared"', None, None, 1, None, _core.Share.whole(1))
     program = trace.record(formula).program()
     return np.transpose([row.mean_results(program, [m], None) for m in margin])
 

@@ -9,6 +9,7 @@ from .model import Model
 
 if TYPE_CHECKING:
     from . import callbacks, metrics, objectives
+    from . import dask as dask
     from . import plot as plot
     from .cart import CARTClassifier, CARTRegressor
     from .cross_validation import cv
@@ -53,8 +54,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    # `plot` needs matplotlib, so `import *` leaves it out.
-    if name not in __all__ and name != "plot":
+    # These need other packages, so `import *` leaves them out.
+    if name not in __all__ and name not in ("dask", "plot"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = import_module(f".{_HOMES.get(name, name)}", __name__)
     globals()[name] = getattr(module, name) if name in _HOMES else module

@@ -1,6 +1,8 @@
 """The Rust engine. Settings, schemas and formulas cross as JSON."""
 
+from collections.abc import Callable, Iterable
 from datetime import date, timedelta
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
@@ -39,6 +41,27 @@ class Matrix:
     def __new__(cls, held: Any, schema: Schema, kept: NDArray[np.uint32] | None) -> Matrix: ...
 
 @final
+class Share:
+    """The spans of a data set's rows that are in this process, which is one of `count`.
+
+    `link` has `send(to, message)` and `receive(sender)`. Every process must make the same calls.
+    """
+
+    def __new__(
+        cls, spans: list[tuple[int, int]], all_rows: int, link: Any, rank: int, count: int
+    ) -> Share: ...
+    @staticmethod
+    def whole(rows: int) -> Share: ...
+    @property
+    def all_rows(self) -> int: ...
+    def subset(self, rows: int) -> Share:
+        """So many of the rows here, and as many as each other process chooses of its own."""
+    def total(self, values: NDArray[np.float64]) -> float:
+        """The exact sum of every process's values."""
+    def gather(self, values: NDArray[np.float64], columns: int) -> NDArray[np.float64]:
+        """Every row's values, column by column."""
+
+@final
 class Bins:
     """Quantile bins, or with `max_bin=None` the sorted columns of the exact method."""
 
@@ -46,7 +69,16 @@ class Bins:
         cls, matrix: Matrix, max_bin: int | None, deep: bool, n_jobs: int | None
     ) -> Bins: ...
     @staticmethod
-    def empty(matrix: Matrix) -> Bins: ...
+    def empty(rows: int, features: int) -> Bins: ...
+    @staticmethod
+    def of_batches(
+        read: Callable[[], Iterable[Matrix]],
+        cuts: int | Bins,
+        share: Share,
+        folder: Path | None,
+        n_jobs: int | None,
+    ) -> Bins:
+        """Calls `read` twice. `cuts` is `max_bin`, or the bins whose cuts to use."""
     def alike(self, matrix: Matrix, n_jobs: int | None) -> Bins:
         """Another table in the same bins."""
     def edges(self) -> list[list[float]]:
@@ -64,6 +96,7 @@ class Targets:
         offsets: NDArray[np.float64] | None,
         outputs: int,
         queries: NDArray[np.uint32] | None,
+        share: Share,
     ) -> Targets: ...
     def means(self) -> list[float]:
         """The weighted mean label, or each class's share of the weight."""
@@ -116,16 +149,16 @@ class Trainer:
         tables: tuple[Matrix | None, Matrix | None],
     ) -> Trainer: ...
     def continue_from(
-        self, model: Model, weights: list[float], matrix: Matrix, n_jobs: int | None
+        self, model: Model, weights: list[float], batches: Iterable[Matrix], n_jobs: int | None
     ) -> None: ...
     def watch(
         self,
         held: Matrix | Bins | list[int],
         targets: Targets,
-        earlier: Matrix | None,
+        batches: Iterable[Matrix],
         n_jobs: int | None,
     ) -> None:
-        """Adds a validation set. `earlier` is its table, if there are trees already."""
+        """Adds a validation set. `batches` are its table, if there are trees already."""
     def advance(
         self, source: Source, metrics: Metrics, most_rounds: int, n_jobs: int | None
     ) -> list[list[list[float]]]:

@@ -77,8 +77,8 @@ class Blend:
         for member in self._members:
             member.set_learning_rate(rate)
 
-    def first_cover(self) -> float:
-        return self._members[0].first_cover()
+    def lightness(self) -> tuple[float, int, float]:
+        return self._members[0].lightness()
 
     def snapshot(self, rounds: int | None = None) -> Model:
         rounds = self.rounds if rounds is None else rounds

@@ -37,6 +37,10 @@ class _SelfTuning(Params):
 
 
 class _Booster(_SelfTuning, Fitted):
+    #: What holds the rows, and what trains on them.
+    _dataset: Any = Dataset
+    _fit: Any = staticmethod(fit)
+
     if not TYPE_CHECKING:
 
         @wraps(_SelfTuning.__init__)  # keeps the explicit signature, which scikit-learn reads
@@ -89,9 +93,14 @@ class _Predictor(_Booster):
         a model, an estimator or a file, to which `n_estimators` rounds are added. Rows that
         share one of `groups` are held out together.
         """
-        given, data = self._given(y), Dataset(X, y, sample_weight=sample_weight, offset=offset)
-        sets = read_eval_set(eval_set, data)
-        self.model_ = fit(data, self._choose_task, given, sets, self._earlier(init_model), groups)
+        given, data = (
+            self._given(y),
+            self._dataset(X, y, sample_weight=sample_weight, offset=offset),
+        )
+        sets = read_eval_set(eval_set, data, kind=self._dataset)
+        self.model_ = self._fit(
+            data, self._choose_task, given, sets, self._earlier(init_model), groups
+        )
         return self
 
 
@@ -195,12 +204,15 @@ class Ranker(_Booster):
         """
         given, data = (
             self._given(y),
-            Dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid),
+            self._dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid),
         )
-        sets, earlier = read_eval_set(eval_set, data, eval_qid), self._earlier(init_model)
+        sets, earlier = (
+            read_eval_set(eval_set, data, eval_qid, self._dataset),
+            self._earlier(init_model),
+        )
         if earlier and self.objective is None and own_objective(earlier) not in _RANKING:
             given["objective"] = "ndcg"
-        self.model_ = fit(data, Task.ranking, given, sets, earlier, groups)
+        self.model_ = self._fit(data, Task.ranking, given, sets, earlier, groups)
         return self
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, trace
+from .objectives.base import Listwise, Objective
 from .objectives.custom import FromLoss, Function
 from .rows import Rows
 from .task import Task
@@ -28,15 +29,27 @@ def intercepts(
             what = "a probability in (0, 1)" if is_probability else "a prediction above 0"
             raise ValueError(f"base_score must be {what}, got {base_score}")
         return to_margins(scores)
-    fitted = objective.fit_intercepts(rows.labels, rows.weights, rows.offsets)
+    # Labels travel between processes only if the objective looks at them.
+    looks = type(objective).fit_intercepts not in (
+        Objective.fit_intercepts,
+        Listwise.fit_intercepts,
+    )
+    parts = rows.labels, rows.weights, rows.offsets
+    fitted = objective.fit_intercepts(*(map(rows.gather, parts) if looks else parts))
     start = fitted or to_margins(targets.means())
     if isinstance(objective, FromLoss):
         start = _or_zero(trace.record(lambda y, m: [objective.loss(y, m)]), targets, start, n_jobs)
     has_no_formula = rows.offsets is not None and not fitted and not isinstance(objective, Function)
     if objective.solves_intercept or has_no_formula:
-        derivatives = objective.for_labels(rows.labels).derivatives
+        derivatives = for_labels(objective, rows).derivatives
         return _solve(trace.record(derivatives).program(), targets, start, n_jobs)
     return start
+
+
+def for_labels(objective: Objective, rows: Rows) -> Objective:
+    """`Objective.for_labels`, of the labels of every process."""
+    looks = type(objective).for_labels is not Objective.for_labels
+    return objective.for_labels(rows.gather(rows.labels)) if looks else objective
 
 
 def _or_zero(

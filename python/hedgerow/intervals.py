@@ -64,7 +64,9 @@ def calibrate(
     schema = data.schema(given)
 
     def learn(is_training: NDArray[np.bool_] | None) -> Model:
-        trainer = Trainer(held, Task(SquaredError()), params, is_training=is_training, schema=schema)
+        trainer = Trainer(
+            held, Task(SquaredError()), params, is_training=is_training, schema=schema
+        )
         while trainer.rounds < _ROUNDS:
             trainer.advance(_ROUNDS - trainer.rounds)
         return trainer.snapshot()

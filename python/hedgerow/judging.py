@@ -69,25 +69,26 @@ class Judge:
         """A function from the core's values, and a way to get the predictions, to the scores."""
         for metric in self.metrics:
             self._check_labels(metric, rows)
-        # The core takes times as logs or with signs, which is no concern of a caller's function.
-        is_times = self._task.objective.labels == "times"
-        labels, weights, queries = map(
-            _read_only,
-            (rows.y.values.astype(float) if is_times else rows.labels, rows.weights, rows.queries),
-        )
+        labels = weights = queries = None
+        if self.calls_functions:
+            # The core takes times as logs or with signs, which is no concern of a caller's function.
+            is_times = self._task.objective.labels == "times"
+            own = rows.y.values.astype(float) if is_times else rows.labels
+            labels, weights, queries = (
+                _read_only(rows.gather(part)) for part in (own, rows.weights, rows.queries)
+            )
         constants = [
-            np.mean(np.average(m.constant(labels).reshape(labels.shape), 0, weights))
-            if m.constant
-            else 0.0
+            rows.mean(m.constant(rows.labels).reshape(rows.labels.shape)) if m.constant else 0.0
             for m in self.metrics
         ]
+        gather = rows.gather if self.calls_functions else None  # which would keep the rows alive
         count = sum(metric.loss is not None for metric in self.metrics)
 
         def scores(values: list[float], predict: Callable[[], NDArray[Any]]) -> list[float]:
             means, measures = iter(values[:count]), iter(values[count:])
             return [
-                metric.function(labels, predict(), weights, queries)
-                if metric.function
+                metric.function(labels, gather(predict()), weights, queries)
+                if metric.function and gather
                 else metric.finish(next(means if metric.loss else measures) + constant)
                 for metric, constant in zip(self.metrics, constants, strict=True)
             ]

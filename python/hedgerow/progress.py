@@ -1,7 +1,7 @@
 """The boosting loop, and what callbacks see of it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .checks import Integer, Number
 from .model import Model
@@ -10,6 +10,9 @@ from .trainer import Trainer
 if TYPE_CHECKING:
     from .blend import Blend
     from .callbacks import Callback
+    from .dask.trainer import RemoteTrainer
+
+    AnyTrainer: TypeAlias = Trainer | Blend | RemoteTrainer
 
 _RATE = Number(0, 1e100)
 
@@ -17,7 +20,7 @@ _RATE = Number(0, 1e100)
 class Progress:
     """A fit under way; or in `cv` the fits of all folds, whose scores are then averaged."""
 
-    def __init__(self, trainers: Sequence["Trainer | Blend"]) -> None:
+    def __init__(self, trainers: Sequence["AnyTrainer"]) -> None:
         self._trainers, self._first = trainers, trainers[0]
         #: The number of rounds before this fit, and at its end unless a callback stops it.
         self.first_round = self.rounds

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,10 @@ from .objectives import OBJECTIVES, Objective
 from .objectives.custom import FromLoss, Function
 from .params import DECLARED, OF_OBJECTIVES
 
-_MOST_CLASSES = 10_000
+if TYPE_CHECKING:
+    from .rows import Rows
+
+MOST_CLASSES = 10_000
 #: The objectives for classes whose predictions are not probabilities, ours and XGBoost's.
 WITHOUT_PROBABILITIES = {
     *("function", "loss", "logistic_raw", "hinge"),
@@ -74,8 +77,8 @@ class Task:
             return cls._multi_label(resolve(given, "logistic"), y)
         classes = y.classes()
         count = len(classes)
-        if not 2 <= count <= _MOST_CLASSES:
-            raise ValueError(f"y must have 2 to {_MOST_CLASSES} classes, got {count} class(es)")
+        if not 2 <= count <= MOST_CLASSES:
+            raise ValueError(f"y must have 2 to {MOST_CLASSES} classes, got {count} class(es)")
         objective = resolve(given, "logistic" if count == 2 else "softmax")
         if objective.labels not in ("probabilities", "classes") and not isinstance(
             objective, Function | FromLoss
@@ -163,9 +166,7 @@ class Task:
         )
         return offered + ["a probability"] * is_probability
 
-    def class_weights(
-        self, given: Mapping[str, Any], labels: Any, weights: Any
-    ) -> list[float] | None:
+    def class_weights(self, given: Mapping[str, Any], rows: "Rows") -> list[float] | None:
         """Each class's weight, by `class_weight` and `scale_pos_weight`; None without either."""
         chosen, scale = given.get("class_weight"), given.get("scale_pos_weight", 1.0)
         if chosen is None and scale == 1:
@@ -175,7 +176,7 @@ class Task:
             raise ValueError(f"{name} needs one column of {count}classes; use sample_weight")
         classes = self.classes.tolist()
         if chosen == "balanced":
-            totals = np.bincount(labels.astype(np.intp), weights, len(classes))
+            totals = rows.class_totals(len(classes))
             chosen = np.divide(
                 totals.sum() / np.count_nonzero(totals),
                 totals,

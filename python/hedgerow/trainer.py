@@ -1,7 +1,8 @@
 """The state of a fit. Every training loop drives one of these."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from . import _core, constraints, trace
 from .dataset import Dataset
 from .features import Features
 from .inputs.schema import Schema
-from .intercepts import intercepts
+from .intercepts import for_labels, intercepts
 from .judging import Judge
 from .model import Model
 from .objectives import SquaredError
@@ -55,6 +56,7 @@ class Trainer:
         self._is_training = is_training
         rows, class_weights = data.weighted_rows(task, self._schema, given, is_training)
         self.params = with_defaults({**given, **task.objective.params}, rows.mean_weight())
+        self._size = rows.count, replace(rows, weights=data.weights).mean_weight()
         if class_weights:
             self.params |= {"class_weight": class_weights, "scale_pos_weight": 1.0}
         self._n_jobs = n_jobs = self.params["n_jobs"]
@@ -98,7 +100,7 @@ class Trainer:
             self._labels.flags.writeable = False
             return None
         if not isinstance(objective, Listwise):
-            return trace.record(objective.for_labels(rows.labels).derivatives).program()
+            return trace.record(for_labels(objective, rows).derivatives).program()
         if objective.labels == "relevance" and rows.queries is None:
             raise ValueError(f"objective={objective.name!r} needs qid, the query of each row")
         notes = self._earlier._notes if self._earlier and self.rounds else {}
@@ -111,20 +113,22 @@ class Trainer:
         data, schema, params, earlier = self._data, self._schema, self.params, self._earlier
         self._drops_trees = bool(params["rate_drop"] or params["one_drop"])
         for_binning = self._matrix("training") if params["tree_method"] == "approx" else None
-        for_scoring = self._matrix("scoring") if self._drops_trees or earlier else None
+        for_scoring = self._matrix("scoring") if self._drops_trees or refits else None
         is_deep = not (0 < params["max_depth"] <= _DEEP or 0 < params["max_leaves"] <= 2**_DEEP)
-        if refits and for_scoring:
-            self._bins = _core.Bins.empty(for_scoring)
+        if refits:
+            self._bins = _core.Bins.empty(len(data.y.values), len(schema.columns))
         elif self._features:
             schema, matrix = self._features.schema, self._features.matrix()
             self._bins = _core.Bins(matrix, params["max_bin"], is_deep, self._n_jobs)
         else:
             self._bins = data.bins(schema, params["max_bin"], is_deep, self._n_jobs)
-        tables = for_binning, for_scoring if self._drops_trees or refits else None
+        tables = for_binning, for_scoring
         self._core = _core.Trainer(self._bins, targets, schema.core, starts, tree_params, tables)
-        if earlier and for_scoring and not refits:
+        if earlier and not refits:
             weights = earlier._notes.get("tree_weights", [])
-            self._core.continue_from(earlier._core, weights, for_scoring, self._n_jobs)
+            self._core.continue_from(
+                earlier._core, weights, data.matrices(schema, "scoring"), self._n_jobs
+            )
 
     def _tree_params(self, *, is_weighted: bool) -> str:
         params = {
@@ -155,14 +159,16 @@ class Trainer:
 
     def follow(self, other: Dataset | NDArray[np.uint32]) -> Rows:
         """Keeps their margins up to date. A fit either watches all its sets, or only follows them."""
-        task, schema, earlier = self._task, self._schema, None
+        task, schema = self._task, self._schema
+        earlier: Iterable[_core.Matrix] = ()
         if isinstance(other, Dataset):
-            if not len(other.y.values):
+            if not len(other.y.values) and other.share is None:
                 raise ValueError("a set in eval_set has no rows")
             if schema.requires_offset and not schema.offset_column and other._offset is None:
                 raise ValueError("a set in eval_set needs its offset; pass Dataset(X, y, offset=)")
-            rows, held = other.rows(task, schema), self._route(other)
-            earlier = other.matrix(schema, "scoring") if self.rounds else None
+            rows = other.rows(task, schema)
+            held = self._route(other) if len(rows) else []
+            earlier = other.matrices(schema, "scoring") if self.rounds and len(rows) else ()
         else:
             rows, held = self._data.rows(task, schema).take(other), other.tolist()
         self._core.watch(held, rows.for_core(task), earlier, self._n_jobs)
@@ -176,10 +182,13 @@ class Trainer:
 
     def _route(self, other: Dataset) -> Any:
         """Bins serve if every tree is cut at their edges."""
-        has_codes = any(column.kind == "code" for column in self._schema.columns)
+        # Scoring takes codes that binning refuses.
+        has_codes = other.is_whole and any(column.kind == "code" for column in self._schema.columns)
         if self.params["tree_method"] != "hist" or self._drops_trees or has_codes:
             return self._matrix("scoring", other)
-        return self._bins.alike(self._matrix("training", other), self._n_jobs)
+        if self._features:
+            return self._bins.alike(self._features.matrix(other), self._n_jobs)
+        return other.bins_like(self._bins, self._schema, self._n_jobs)
 
     def step(self, gradients: tuple[Any, Any] | None = None) -> None:
         """Trains one round, on the given `(gradient, hessian)` or else on the objective's."""
@@ -241,9 +250,11 @@ class Trainer:
         """A read-only view of the training rows' margins, which later rounds leave alone."""
         return self._task.by_row(np.asarray(self._core.margins(self._n_jobs)))
 
-    def first_cover(self) -> float:
-        """The Hessians' sum in the first round's heaviest tree; infinite before that round."""
-        return self._core.first_cover()
+    def lightness(self) -> tuple[float, int, float]:
+        """The Hessians' sum in the first round's heaviest tree, which is infinite before that
+        round; the number of rows; and their mean `sample_weight`.
+        """
+        return self._core.first_cover(), *self._size
 
     def snapshot(self, rounds: int | None = None) -> Model:
         """The model of the first `rounds` rounds, or of all so far. It shares their trees."""

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import intervals
 from .auto.holdout import hold_out
@@ -18,6 +18,9 @@ from .params import OF_OBJECTIVES, check
 from .progress import Progress
 from .task import Task
 from .trainer import Trainer
+
+if TYPE_CHECKING:
+    from .progress import AnyTrainer
 
 ChooseTask: TypeAlias = Callable[[Mapping[str, Any], Vector], Task]
 
@@ -88,16 +91,19 @@ def fit(
     given = data.with_settings(check(params, has_eval_set=bool(validation_sets)))
     if init_model is not None:
         earlier = as_model(init_model)
-        trainer = _continued(data, earlier, given, groups, bool(validation_sets))
-        return _run(data, trainer, given, validation_sets, earlier)
+        inherited, task = going_on(earlier, given, groups, bool(validation_sets))
+        trainer = watch_all(
+            Trainer(data, task, inherited, earlier=earlier), validation_sets, earlier
+        )
+        return complete(trainer, given, earlier)
     task, is_auto = choose_task(given, data.y), given.get("n_estimators") == "auto"
     may_search, has_intervals = is_auto and can_search(task, given), intervals.has_intervals(task)
     if not (may_search or (has_intervals and "cv" in given)):
         _refuse_folds(given, groups, "unless n_estimators='auto' chooses, or intervals are made")
     folds = hold_out(data, task, given, groups) if may_search or "cv" in given else []
     choice = search(data, task, given, folds) if may_search and folds else None
-    chosen = _plain(given, bool(validation_sets)) | (choice.settings if choice else {})
-    model = _run(data, trainer_for(data, task, chosen, None), given, validation_sets)
+    chosen = without_search(given, bool(validation_sets)) | (choice.settings if choice else {})
+    model = complete(watch_all(trainer_for(data, task, chosen, None), validation_sets), given)
     if not (has_intervals and folds):
         return model
     if choice and model.n_rounds == chosen["n_estimators"]:
@@ -107,7 +113,7 @@ def fit(
     return model._with_notes({"intervals": intervals.calibrate(data, given, *held)})
 
 
-def _plain(given: Mapping[str, Any], has_eval_set: bool) -> dict[str, Any]:
+def without_search(given: Mapping[str, Any], has_eval_set: bool) -> dict[str, Any]:
     """Without what only a search has a use for."""
     unused = {"cv"} if has_eval_set else {"cv", "eval_metric", "early_stopping_rounds"}
     if given.get("n_estimators") == "auto":
@@ -117,39 +123,43 @@ def _plain(given: Mapping[str, Any], has_eval_set: bool) -> dict[str, Any]:
 
 def _refuse_folds(given: Mapping[str, Any], groups: Any, when: str) -> None:
     if "cv" in given or groups is not None:
-        raise ValueError(f"{'cv' if 'cv' in given else 'groups'} has no effect {when}; leave it out")
+        raise ValueError(
+            f"{'cv' if 'cv' in given else 'groups'} has no effect {when}; leave it out"
+        )
 
 
-def _continued(
-    data: Dataset, earlier: Model, given: Mapping[str, Any], groups: Any, has_eval_set: bool
-) -> Trainer:
-    """Nothing is held out, since the earlier trees may have seen any row."""
+def going_on(
+    earlier: Model, given: Mapping[str, Any], groups: Any, has_eval_set: bool
+) -> tuple[dict[str, Any], Task]:
+    """The parameters for adding to a model. Nothing is held out, since the earlier trees may have seen any row."""
     _refuse_folds(given, groups, "with init_model")
     for name in ("blend", "target_statistics", "pair_statistics"):
         if given.get(name):
             raise ValueError(f"{name} cannot be used with init_model; leave it out")
     if given.get("base_score", start := earlier.params.get("base_score")) != start:
         raise ValueError(f"base_score is {given['base_score']}, but the model has {start}")
-    given, task = inherit(earlier, _plain(given, has_eval_set))
-    return Trainer(data, task, given, earlier=earlier)
+    return inherit(earlier, without_search(given, has_eval_set))
 
 
-def _run(
-    data: Dataset,
-    trainer: Trainer | Blend,
-    given: Mapping[str, Any],
-    validation_sets: Sequence[Dataset],
-    earlier: Model | None = None,
-) -> Model:
+def watch_all(
+    trainer: Trainer | Blend, validation_sets: Sequence[Dataset], earlier: Model | None = None
+) -> Trainer | Blend:
     for other in validation_sets:
         other.require_settings(trainer.params)
         trainer.watch(other)
     if earlier is not None and isinstance(trainer, Trainer):
         _carry_history(earlier, trainer)
+    return trainer
+
+
+def complete(
+    trainer: "AnyTrainer", given: Mapping[str, Any], earlier: Model | None = None
+) -> Model:
+    """Runs a fit to its end."""
     model = trainer.snapshot(Progress([trainer]).run(all_callbacks(trainer.params)))
-    is_light = data.weights is not None and data.weights.mean() < 1
-    if is_light or (earlier is None and len(data.y.values) >= _MANY_ROWS):
-        _warn_if_too_light(trainer.first_cover(), given if is_light else trainer.params)
+    cover, rows, mean_weight = trainer.lightness()
+    if mean_weight < 1 or (earlier is None and rows >= _MANY_ROWS):
+        _warn_if_too_light(cover, given if mean_weight < 1 else trainer.params)
     return model
 
 
@@ -168,12 +178,14 @@ def _carry_history(earlier: Model, trainer: Trainer) -> None:
 
 
 def read_eval_set(
-    eval_set: Any, data: Dataset, queries: Sequence[Any] | None = None
-) -> list[Dataset]:
+    eval_set: Any, data: Any, queries: Sequence[Any] | None = None, kind: type = Dataset
+) -> list[Any]:
     """Unless `queries` has their qid, plain sets take it from the column that `data` does."""
     if eval_set is None:
         return []
-    if not isinstance(eval_set, list | tuple) or not all(map(_is_validation_set, eval_set)):
+    if not isinstance(eval_set, list | tuple) or not all(
+        _is_validation_set(item, kind) for item in eval_set
+    ):
         raise TypeError(
             "eval_set must be a list of Datasets, (X, y) or (X, y, sample_weight), "
             "such as eval_set=[(X_val, y_val)]"
@@ -184,15 +196,13 @@ def read_eval_set(
         )
     queries = [data.qid_column] * len(eval_set) if queries is None else queries
     return [
-        item
-        if isinstance(item, Dataset)
-        else Dataset(*item[:2], sample_weight=(*item, None)[2], qid=qid)
+        item if isinstance(item, kind) else kind(*item[:2], sample_weight=(*item, None)[2], qid=qid)
         for item, qid in zip(eval_set, queries, strict=True)
     ]
 
 
-def _is_validation_set(item: object) -> bool:
-    return isinstance(item, Dataset) or (isinstance(item, tuple | list) and len(item) in (2, 3))
+def _is_validation_set(item: object, kind: type) -> bool:
+    return isinstance(item, kind) or (isinstance(item, tuple | list) and len(item) in (2, 3))
 
 
 def _warn_if_too_light(root_cover: float, given: Mapping[str, Any]) -> None:

@@ -28,11 +28,13 @@ class Plan:
         self._unit = min(self._rows.mean_weight(), 1.0)
         self.is_heavy = len(self._rows) * len(self._schema.columns) * panel.task.outputs >= _HEAVY
         #: The rounds that a trial should take, and that a member of the final model may.
-        self.trial_rounds, self.final_rounds = (K("htr",80), K("hfr",150)) if self.is_heavy else (K("tr",120), K("fr",400))
+        self.trial_rounds, self.final_rounds = (
+            (K("htr", 80), K("hfr", 150)) if self.is_heavy else (K("tr", 120), K("fr", 400))
+        )
         #: See `Trial.lags`.
-        self.hope = K("hh",0.5) if self.is_heavy else K("h",3.0)
-        self.most_members = K("hm",2) if self.is_heavy else K("m",3)
-        self.most_rounds = K("hmr",200) if self.is_heavy else 1000
+        self.hope = K("hh", 0.5) if self.is_heavy else K("h", 3.0)
+        self.most_members = K("hm", 2) if self.is_heavy else K("m", 3)
+        self.most_rounds = K("hmr", 200) if self.is_heavy else 1000
         if "learning_rate" in self._given:
             self.most_rounds = min(int(100 / max(self._given["learning_rate"], 0.01)) + 100, 5000)
 
@@ -45,12 +47,22 @@ class Plan:
         """Unlike trees on the best pilot's features, at a rate that takes about `trial_rounds`."""
         is_hungry = bool(best.trainers) and best.rounds == best.trained
         rate = best.rate * best.rounds / self.trial_rounds * (1.5 if is_hungry else 1)
-        base = best.settings | {"learning_rate": round(min(max(rate, 0.04), K("hl",0.3) if self.is_heavy else K("ll",.12)), 3)}
+        base = best.settings | {
+            "learning_rate": round(
+                min(max(rate, 0.04), K("hl", 0.3) if self.is_heavy else K("ll", 0.12)), 3
+            )
+        }
         u = self._unit
-        deep = {"max_depth": 9, "reg_lambda": K("dl",20) * u, "min_child_weight": K("dm",10) * self._base()["min_child_weight"]*(3 if self._base()["min_child_weight"]<u else 1)}
+        deep = {
+            "max_depth": 9,
+            "reg_lambda": K("dl", 20) * u,
+            "min_child_weight": K("dm", 10)
+            * self._base()["min_child_weight"]
+            * (3 if self._base()["min_child_weight"] < u else 1),
+        }
         shapes = K("shapes") or [
             deep | {"extra_trees": True},
-            *[deep]*K("deep",0),
+            *[deep] * K("deep", 0),
             {"max_depth": 5, "extra_trees": True},
             {"max_depth": 3},
         ]
@@ -67,9 +79,9 @@ class Plan:
             "subsample": 1.0 if len(self._rows) < _FEW_ROWS else 0.8,
             "colsample_bytree": round(min(1.0, max(100 / width, 0.1)), 2),
             "colsample_bynode": 0.5,
-            "reg_lambda": (K("cl",1.0) if task.outputs > 1 else K("l",3.0)) * self._unit,
+            "reg_lambda": (K("cl", 1.0) if task.outputs > 1 else K("l", 3.0)) * self._unit,
             "min_child_weight": (0.1 if is_classes else 1.0) * self._unit,
-            "cat_smooth": K("cs",30.0),
+            "cat_smooth": K("cs", 30.0),
         }
         if task.meaning == "one_hot":
             settings["multi_strategy"] = "multi_output_tree"

@@ -48,7 +48,19 @@ def search(data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[
     is_single = any(given.get(name) for name in ("rate_drop", "one_drop", "lambdarank_unbiased"))
     weights = _vote(panel, trials, 1 if is_single else plan.most_members)
     if K("v"):
-        for t in trials: print("  ",{k:v if k!="pair_statistics" else len(v) for k,v in t.settings.items() if k in "max_depth extra_trees learning_rate target_statistics pair_statistics"}, t.rounds, t.trained, f"{t.loss:.5g}", weights.get(t,""))
+        for t in trials:
+            print(
+                "  ",
+                {
+                    k: v if k != "pair_statistics" else len(v)
+                    for k, v in t.settings.items()
+                    if k in "max_depth extra_trees learning_rate target_statistics pair_statistics"
+                },
+                t.rounds,
+                t.trained,
+                f"{t.loss:.5g}",
+                weights.get(t, ""),
+            )
         print("  ", panel.loss(_mix(weights)))
     growth = len(rows) * len(folds) / sum(int(train.sum()) for train, _ in folds)
     members = [_member(trial, weight, plan, growth) for trial, weight in weights.items()]

@@ -61,7 +61,9 @@ class Vector:
             self.require(np.array([_is_number(v) for v in self.values.flat]), "it must be a number")
             self.require(np.abs(self.values) <= _LARGEST, _SIZE_RULE)
         numbers = np.require(self.values, np.float64, ["ALIGNED"])
-        sizes = np.ravel(np.maximum(-numbers.min(axis=0), numbers.max(axis=0)))
+        sizes = np.ravel(
+            np.maximum(-numbers.min(axis=0, initial=0), numbers.max(axis=0, initial=0))
+        )
         if sizes.max() > _LARGEST:
             self.require(np.abs(numbers) <= _LARGEST, _SIZE_RULE)
         if (size := sizes.min(where=sizes > 0, initial=1)) < _SMALLEST:

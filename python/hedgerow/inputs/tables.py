@@ -43,11 +43,22 @@ class Table:
             self._columns[position] = self._convert(position)
         return self._columns[position]
 
+    def without(self, names: Sequence[str]) -> "Table":
+        if not (names and self.names):
+            return self
+        kept = [position for position, name in enumerate(self.names) if name not in names]
+        labels = [self.names[position] for position in kept]
+        table = Table((self.rows, len(kept)), labels, lambda i: self.column(kept[i]))
+        table.is_mostly_blank, table.is_ordered = self.is_mostly_blank, self.is_ordered
+        return table
+
     def describe(self, position: int) -> str:
         return f"column {position if self.names is None else self.names[position]!r}"
 
 
 def to_table(X: Any) -> Table:
+    if type(X) is Table:
+        return X
     if type(X) is np.ndarray and X.dtype.names is None:
         return _from_array(X)
     if is_from(X, "pandas", "DataFrame"):

@@ -80,7 +80,7 @@ class Fit:
             raise XGBoostError(f"there are only {self._refreshed.n_rounds} rounds to update")
         if self._is_light:
             self._is_light = False
-            _warn_if_too_light(self.trainer.first_cover(), self.trainer.params)
+            _warn_if_too_light(self.trainer.lightness()[0], self.trainer.params)
 
     def step(self, gradient: Any, hessian: Any) -> None:
         rows, outputs = self.source.num_row(), self.task.outputs

@@ -44,7 +44,7 @@ impl Share {
         count: usize,
     ) -> PyResult<Self> {
         let spans = spans.into_iter().map(|(start, end)| start..end).collect();
-        let peers = Peers { link: Box::new(Link(link)), rank, count };
+        let peers = Peers { link: Arc::new(Link(link)), rank, count };
         hedgerow::Share::new(spans, all_rows, peers).map(Arc::new).map(Self).or_raise()
     }
 
@@ -53,9 +53,8 @@ impl Share {
         Self(Arc::new(hedgerow::Share::whole(rows)))
     }
 
-    #[getter]
-    fn has_peers(&self) -> bool {
-        self.0.has_peers()
+    fn subset(&self, py: Python, rows: usize) -> PyResult<Self> {
+        py.detach(|| self.0.subset(rows)).map(Arc::new).map(Self).or_raise()
     }
 
     #[getter]

@@ -4,6 +4,7 @@
 //! each puts in its part and all get the same result, so they stay in step without a leader.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
 
@@ -21,9 +22,10 @@ pub trait Link: Send + Sync {
 }
 
 /// The processes of one fit.
+#[derive(Clone)]
 pub struct Peers {
     /// The way to the others.
-    pub link: Box<dyn Link>,
+    pub link: Arc<dyn Link>,
     /// This one's number.
     pub rank: usize,
     /// How many there are.
@@ -53,6 +55,16 @@ impl Share {
             Some((*rows - span.len(), span))
         });
         Ok(Self { spans: numbered.collect(), all_rows, peers: Some(peers) })
+    }
+
+    /// So many of these rows, beside those that each peer chooses. They are ordered by process.
+    pub fn subset(&self, rows: usize) -> Result<Self> {
+        let Some(peers) = self.peers.clone() else { return Ok(Self::whole(rows)) };
+        let own = (0..peers.count).map(|rank| if rank == peers.rank { rows as f64 } else { 0.0 });
+        let counts = self.sum(own.collect())?;
+        let [first, all] =
+            [peers.rank, peers.count].map(|end| counts[..end].iter().sum::<f64>() as usize);
+        Self::new(std::iter::once(first..first + rows).collect(), all, peers)
     }
 
     /// The number of rows here.

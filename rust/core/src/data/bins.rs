@@ -144,7 +144,7 @@ impl Bins {
                 panel.columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i));
             }
             Panel::Sorted(columns) => {
-                columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i))
+                columns.iter().zip(0..).for_each(|(c, i)| house(c.feature, i));
             }
         }
         self.panels.push(panel);

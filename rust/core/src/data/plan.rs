@@ -67,6 +67,10 @@ impl Cutting<'_> {
 
     pub(super) fn plan(self, survey: &Survey) -> (Plan, Cuts) {
         let cuts = match (self, survey.levels) {
+            // Codes are not listed in a schema, so these rows may have more.
+            (Self::Like(other, _), Some(levels)) => {
+                Cuts::levels(levels.max(other.cuts[survey.feature].edges.len()))
+            }
             (Self::Like(other, _), _) => {
                 other.cuts[survey.feature].clone().with_missing(survey.has_missing)
             }

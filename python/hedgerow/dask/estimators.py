@@ -1,0 +1,55 @@
+"""The scikit-learn estimators, fitted on the current client's workers."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import wraps
+from typing import Any
+
+import dask
+
+from .. import estimators
+from .dataset import Dataset
+from .scoring import lazily
+from .training import fit
+
+
+def _lazy(method: Callable[..., Any]) -> Any:
+    """A method that scores a Dask collection lazily, and any other table at once."""
+
+    @wraps(method)
+    def score(self: Any, X: Any, *, offset: Any = None) -> Any:
+        if not dask.is_dask_collection(X):
+            return method(self, X, offset=offset)
+        # Dask runs a task on each of a worker's threads.
+        alone = copy(self).set_params(n_jobs=self.n_jobs or 1, callbacks=None)
+        return lazily(getattr(alone, method.__name__), X, offset, self._fitted().schema)
+
+    return score
+
+
+class _OnCluster:
+    _dataset = Dataset
+    _fit = staticmethod(fit)
+
+
+class Regressor(_OnCluster, estimators.Regressor):  # type: ignore[misc]
+    """`hedgerow.Regressor`, for Dask arrays and data frames."""
+
+    predict = _lazy(estimators.Regressor.predict)
+
+
+class Classifier(_OnCluster, estimators.Classifier):  # type: ignore[misc]
+    """`hedgerow.Classifier`, for Dask arrays and data frames."""
+
+    predict = _lazy(estimators.Classifier.predict)
+    predict_proba = _lazy(estimators.Classifier.predict_proba)
+
+
+class Ranker(_OnCluster, estimators.Ranker):  # type: ignore[misc]
+    """`hedgerow.Ranker`, for Dask arrays and data frames."""
+
+    predict = _lazy(estimators.Ranker.predict)
+
+
+# Pickles name the classes, so they name them by their public paths.
+Regressor.__module__ = Classifier.__module__ = Ranker.__module__ = "hedgerow.dask"
