@@ -71,7 +71,7 @@ class Judge:
             self._check_labels(metric, rows)
         labels = weights = queries = None
         if self.calls_functions:
-            # The core takes times as logs or with signs, which is no concern of a caller's function.
+            # The core takes times as logs or with signs, which a function should not see.
             is_times = self._task.objective.labels == "times"
             own = rows.y.values.astype(float) if is_times else rows.labels
             labels, weights, queries = (

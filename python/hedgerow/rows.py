@@ -21,7 +21,7 @@ class Rows:
     weights: NDArray[np.float64] | None
     offsets: NDArray[np.float64] | None
     queries: NDArray[np.uint32] | None
-    #: Which of all the rows these are, if other processes have the rest. They must all ask the same.
+    #: Which of all the rows these are, if other processes have the rest. All must ask alike.
     share: _core.Share | None = None
 
     def __len__(self) -> int:

@@ -116,7 +116,7 @@ class Crew(ExitStack):
 def _place(
     sizes: Mapping[int, int], homes: Mapping[int, Sequence[str]], threads: Mapping[str, int]
 ) -> dict[int, str]:
-    """Partitions stay where they are, as far as that gives workers rows in step with their threads."""
+    """Partitions stay where they are, as far as that gives each thread the same rows."""
     per_thread = sum(sizes.values()) / sum(threads.values())
     room = {worker: per_thread * count for worker, count in threads.items()}
     places: dict[int, str] = {}

@@ -32,20 +32,20 @@ class _OnCluster:
     _fit = staticmethod(fit)
 
 
-class Regressor(_OnCluster, estimators.Regressor):  # type: ignore[misc]
+class Regressor(_OnCluster, estimators.Regressor):
     """`hedgerow.Regressor`, for Dask arrays and data frames."""
 
     predict = _lazy(estimators.Regressor.predict)
 
 
-class Classifier(_OnCluster, estimators.Classifier):  # type: ignore[misc]
+class Classifier(_OnCluster, estimators.Classifier):
     """`hedgerow.Classifier`, for Dask arrays and data frames."""
 
     predict = _lazy(estimators.Classifier.predict)
     predict_proba = _lazy(estimators.Classifier.predict_proba)
 
 
-class Ranker(_OnCluster, estimators.Ranker):  # type: ignore[misc]
+class Ranker(_OnCluster, estimators.Ranker):
     """`hedgerow.Ranker`, for Dask arrays and data frames."""
 
     predict = _lazy(estimators.Ranker.predict)

@@ -11,17 +11,16 @@ from numpy.typing import NDArray
 
 from ..continuing import as_model
 from ..inputs.schema import Schema
-from ..model import Model
 from .dataset import partitions
 
 
 def predict(model: Any, X: Any, *, offset: Any = None, **options: Any) -> Any:
     """`Model.predict`, as a Dask array for an array and a series or frame for a frame.
 
-    `model` may also be an estimator or a file. `offset` has the partitions of `X`, or names a column.
+    `model` may also be an estimator or a file. `offset` is partitioned as `X` is, or a name.
     """
     model = as_model(model)
-    score = partial(Model.predict, model, **{"n_jobs": 1} | options)
+    score = partial(model.predict, n_jobs=options.pop("n_jobs", 1), **options)
     return lazily(score, X, offset, model.schema)
 
 

@@ -50,8 +50,7 @@ def to_source(source: Any, columns: Mapping[str, Any]) -> Source:
 
 def _starter(source: Any) -> Callable[[], Iterable[Any]]:
     if is_from(source, "pyarrow.dataset", "Dataset"):
-        # By default it reads dozens of batches ahead.
-        return partial(source.to_batches, batch_readahead=1, fragment_readahead=1)
+        return partial(_scan, source)
     if callable(source):
         return source  # type: ignore[no-any-return]
     is_table = hasattr(source, "shape") or isinstance(source, str | Mapping)
@@ -61,6 +60,17 @@ def _starter(source: Any) -> Callable[[], Iterable[Any]]:
             "list of them, a pyarrow dataset, or a function that starts a new iterator"
         )
     return partial(iter, source)
+
+
+def _scan(dataset: Any) -> Iterator[Any]:
+    """Left to itself, pyarrow reads gigabytes ahead of a slow reader, and keeps the memory."""
+    import pyarrow as pa
+
+    options = {"batch_readahead": 0, "fragment_readahead": 1, "use_threads": False}
+    if isinstance(getattr(dataset, "format", None), pa.dataset.ParquetFileFormat):
+        options["fragment_scan_options"] = pa.dataset.ParquetFragmentScanOptions(pre_buffer=False)
+    yield from dataset.to_batches(**options)
+    pa.default_memory_pool().release_unused()
 
 
 def _as_parts(item: Any, named: Mapping[str, str]) -> dict[str, Any]:

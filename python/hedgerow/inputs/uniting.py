@@ -28,9 +28,8 @@ class Union:
         if len(schema.columns) != len(first.columns) or set(names) != set(first.names or ()):
             odd = sorted(set(names) ^ set(first.names or ()), key=str)
             widths = f"one has {len(first.columns)} and another {len(schema.columns)}"
-            raise ValueError(
-                f"the parts of X differ in their columns: {f'only some have {odd}' if odd else widths}"
-            )
+            how = f"only some have {odd}" if odd else widths
+            raise ValueError(f"the parts of X differ in their columns: {how}")
         by_name = dict(zip(names, schema.columns, strict=False))
         return tuple(map(by_name.__getitem__, first.names)) if first.names else schema.columns
 
@@ -52,7 +51,7 @@ def _holds(column: Column) -> str:
 
 
 def _unite(a: Column, b: Column, position: int) -> Column:
-    """Numbers give way, since NaN may be all they are. Any others are refused when they are read."""
+    """Numbers give way, since they may all be NaN. If not, they are refused when read."""
     weaker, stronger = sorted((a, b), key=lambda c: (_holds(c) != "nothing", c.kind != "number"))
     kinds = _holds(weaker), _holds(stronger)
     where = f"column {position if a.name is None else a.name!r} of X"

@@ -65,13 +65,17 @@ impl Bins {
             &Cuts::Quantiles(max_bin) => Cutting::Quantiles(max_bin, share),
             Cuts::Like(bins) => Cutting::Like(&bins.get().0, share.rows()),
         };
+        // A cluster can add memory, so there speed comes first.
+        let store = folder.map_or(
+            if share.has_peers() { Store::Memory } else { Store::LeanMemory },
+            Store::Files,
+        );
         let mut census = Census::new(cutting).or_raise()?;
         for_each_batch(&read.call0()?, n_jobs, WORK, |matrix, _, threads| {
             census.add(matrix, threads)
         })?;
-        let mut binner = run_shared(py, share, n_jobs, usize::MAX, |threads| {
-            census.finish(Store(folder), threads)
-        })?;
+        let mut binner =
+            run_shared(py, share, n_jobs, usize::MAX, |threads| census.finish(store, threads))?;
         for_each_batch(&read.call0()?, n_jobs, WORK, |matrix, _, threads| {
             binner.add(matrix, threads)
         })?;

@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::kernels::on_every_instruction_set;
 use crate::random::Key;
 use crate::{
-    Bins, Column, ColumnKind, Derivatives, Labels, Matrix, Params, Precision, Program, Schema,
-    Table, Tables, Targets, Threads, Trainer, Tree, TreeMethod,
+    Bins, Census, Column, ColumnKind, Cutting, Derivatives, Labels, Matrix, Params, Precision,
+    Program, Schema, Share, Store, Table, Tables, Targets, Threads, Trainer, Tree, TreeMethod,
 };
 
 pub fn seeded() -> Config {
@@ -24,10 +24,25 @@ fn on_threads<R: Send>(count: usize, limit: usize, job: impl FnOnce(&Threads) ->
     pool.install(|| job(&Threads::new(limit)))
 }
 
+fn in_batches(values: &Array2<f64>, schema: &Schema, store: Store, threads: &Threads) -> Bins {
+    let batches = || {
+        values
+            .axis_chunks_iter(Axis(0), 7000)
+            .map(|batch| Matrix::new(Table::Array(Box::new(batch)), schema, None).unwrap())
+    };
+    let share = Share::whole(values.nrows());
+    let mut census = Census::new(Cutting::Quantiles(256, &share)).unwrap();
+    batches().for_each(|batch| census.add(&batch, threads).unwrap());
+    let mut binner = census.finish(store, threads).unwrap();
+    batches().for_each(|batch| binner.add(&batch, threads).unwrap());
+    binner.finish(threads).unwrap()
+}
+
 fn fit(
     method: TreeMethod,
     max_leaves: Option<usize>,
     rows: usize,
+    store: Option<Store>,
     threads: &Threads,
 ) -> Vec<Arc<Tree>> {
     // Features of every storage: plain bytes, joined ones, sparse ones and a large category.
@@ -52,7 +67,7 @@ fn fit(
         None,
         None,
         1,
-        Arc::new(crate::Share::whole(rows)),
+        Arc::new(Share::whole(rows)),
     )
     .unwrap();
     let number = Arc::new(Column {
@@ -67,8 +82,9 @@ fn fit(
     let category = Arc::make_mut(&mut schema.columns[37]);
     (category.kind, category.levels) = (ColumnKind::Category, (0..1000).map(Value::from).collect());
     let matrix = Matrix::new(Table::Array(Box::new(values.view())), &schema, None).unwrap();
-    let bins = match method {
-        TreeMethod::Exact => Bins::exact(&matrix, false, threads),
+    let bins = match (method, store) {
+        (TreeMethod::Exact, _) => Bins::exact(&matrix, false, threads),
+        (_, Some(store)) => Ok(in_batches(&values, &schema, store, threads)),
         _ => Bins::quantiles(&matrix, 256, None, threads),
     };
     let params = json!({
@@ -100,18 +116,26 @@ fn trees_do_not_depend_on_threads_or_instruction_set() {
         (TreeMethod::Exact, None, 9000),
         (TreeMethod::Hist, Some(60), 20_000),
     ] {
-        let expected = fit(method, max_leaves, rows, &Threads::new(1));
+        let expected = fit(method, max_leaves, rows, None, &Threads::new(1));
         assert!(expected.iter().all(|tree| tree.rules().count() > 20));
         for count in [2, 3, 8] {
             assert!(
-                on_threads(count, count, |threads| fit(method, max_leaves, rows, threads))
+                on_threads(count, count, |threads| fit(method, max_leaves, rows, None, threads))
                     == expected
             );
         }
         on_every_instruction_set(|| {
-            assert!(fit(method, max_leaves, rows, &Threads::new(1)) == expected);
+            assert!(fit(method, max_leaves, rows, None, &Threads::new(1)) == expected);
         });
     }
+}
+
+#[test]
+fn trees_do_not_depend_on_where_bins_are_kept() {
+    let fit = |store| fit(TreeMethod::Hist, None, 70_000, store, &Threads::new(1));
+    let expected = fit(None);
+    assert!(fit(Some(Store::LeanMemory)) == expected);
+    assert!(fit(Some(Store::Files(std::env::temp_dir()))) == expected);
 }
 
 #[test]

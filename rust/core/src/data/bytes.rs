@@ -11,6 +11,8 @@ use crate::pool::Few;
 use crate::{Result, Threads};
 
 const BLOCK_ROWS: usize = 1 << 13;
+/// Saving less than this is not worth slower partitioning.
+const LEAST_LEAN_BYTES: usize = if cfg!(test) { 0 } else { 1 << 28 };
 
 /// A few byte columns, twice: by column for partitioning and by row for histograms.
 pub struct BytePanel {
@@ -21,12 +23,19 @@ pub struct BytePanel {
 impl BytePanel {
     pub fn all(columns: Vec<ByteColumn>, store: &Store, threads: &Threads) -> Result<Few<Self>> {
         let work = columns.iter().map(|column| column.codes.len()).sum();
-        threads.map(work, in_panels(columns), |columns| {
-            Ok(Self {
-                by_row: ByRow::new(columns.iter(), |len| store.zeroed(len), threads)?,
-                columns,
-            })
+        let is_lean = matches!(store, Store::LeanMemory) && work >= LEAST_LEAN_BYTES;
+        threads.map(work, in_panels(columns), |mut columns| {
+            let by_row = ByRow::new(columns.iter(), |len| store.zeroed(len), threads)?;
+            if is_lean {
+                columns.iter_mut().for_each(|column| column.codes = Buffer::default());
+            }
+            Ok(Self { columns, by_row })
         })
+    }
+
+    /// Whether the columns still have their own codes.
+    pub fn has_columns(&self) -> bool {
+        !self.columns[0].codes.is_empty()
     }
 }
 

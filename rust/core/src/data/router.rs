@@ -2,6 +2,7 @@
 
 use super::sparse::ListedColumn;
 use super::{Cuts, Panel, Run};
+use crate::kernels::accumulate::RowMajor;
 use crate::kernels::search::gallop;
 use crate::kernels::vectorized;
 use crate::model::{Rule, Test};
@@ -49,8 +50,21 @@ fn has_bit(bitmap: &[u64], bit: u32) -> bool {
 pub struct Router<'a>(Route<'a>);
 
 enum Route<'a> {
-    ByteRange { codes: &'a [u8], first: u8, last: u8 },
-    ByteTable { codes: &'a [u8], goes_left: Box<[u8; 256]> },
+    ByteRange {
+        codes: &'a [u8],
+        first: u8,
+        last: u8,
+    },
+    ByteTable {
+        codes: &'a [u8],
+        goes_left: Box<[u8; 256]>,
+    },
+    /// Row `i`'s code is `codes[i * stride]`.
+    Strided {
+        codes: &'a [u8],
+        stride: usize,
+        goes_left: Box<[u8; 256]>,
+    },
     Words(&'a [u32], BinSet),
     Listed(&'a ListedColumn, BinSet),
 }
@@ -65,13 +79,13 @@ impl<'a> Router<'a> {
                 column => Route::Words(&column.bins, lefts),
             },
             (Panel::Bytes(panel), BinSet::Range { first, len })
-                if panel.columns[column].is_plain =>
+                if panel.columns[column].is_plain && panel.has_columns() =>
             {
                 let codes = &panel.columns[column].codes;
                 Route::ByteRange { codes, first: first as u8, last: (first + len - 1) as u8 }
             }
             (Panel::Bytes(panel), lefts) => {
-                let column = &panel.columns[column];
+                let (position, column) = (column, &panel.columns[column]);
                 let mut goes_left = Box::new([0; 256]);
                 let member = column.members.iter().filter(|m| m.feature == rule.feature as usize);
                 for (goes_left, &bin) in
@@ -79,7 +93,12 @@ impl<'a> Router<'a> {
                 {
                     *goes_left = lefts.contains(bin.into()).into();
                 }
-                Route::ByteTable { codes: &column.codes, goes_left }
+                if panel.has_columns() {
+                    Route::ByteTable { codes: &column.codes, goes_left }
+                } else {
+                    let RowMajor { bins, stride } = panel.by_row.view();
+                    Route::Strided { codes: &bins[position..], stride, goes_left }
+                }
             }
         })
     }
@@ -96,6 +115,12 @@ impl<'a> Router<'a> {
             Route::ByteTable { codes, goes_left } => {
                 look_up(&codes[base as usize..], offsets, marks, |code| {
                     goes_left[usize::from(code)]
+                });
+            }
+            Route::Strided { codes, stride, goes_left } => {
+                let shard = &codes[base as usize * stride..];
+                mark_each(offsets, marks, |offset| {
+                    goes_left[usize::from(shard[usize::from(offset) * stride])]
                 });
             }
             Route::Words(bins, lefts) => match lefts {

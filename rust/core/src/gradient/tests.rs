@@ -4,6 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::{ExactSum, Grid, Packed, Packing, Pair};
+use crate::Share;
 use crate::kernels::on_every_instruction_set;
 
 /// Pairs whose sizes span many orders of magnitude.
@@ -35,7 +36,7 @@ proptest! {
     #[test]
     fn a_packed_row_keeps_six_bits_and_adds_exactly(pairs in pairs()) {
         let wide = Grid::wide(largest(&pairs), pairs.len());
-        let packing = Packing::new(&pairs, &crate::Share::whole(pairs.len()), largest(&pairs), wide, 0.0).unwrap();
+        let packing = Packing::new(&pairs, &Share::whole(pairs.len()), largest(&pairs), wide, 0.0).unwrap();
         let mut by_instruction_set = Vec::new();
         on_every_instruction_set(|| {
             let mut packed = vec![Packed::ZERO; pairs.len()];
@@ -87,7 +88,8 @@ fn the_most_packed_rows_do_not_overflow() {
     for g in [-131_070.9, 131_070.9] {
         let pair = Pair { g, h: g.abs() };
         let largest = Pair::ZERO.largest(pair);
-        let packing = Packing::new(&[pair], largest, Grid::wide(largest, 1), 0.0);
+        let packing =
+            Packing::new(&[pair], &Share::whole(1), largest, Grid::wide(largest, 1), 0.0).unwrap();
         let (mut packed, mut sum, mut wide) = ([Packed::ZERO], [Packed::ZERO], [Pair::ZERO]);
         assert!(packing.pack(&[pair], &mut packed));
         (0..Packed::MOST_ADDED).for_each(|_| sum[0] += packed[0]);

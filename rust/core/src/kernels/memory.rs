@@ -52,7 +52,7 @@ pub fn grow_to<T: Zeroable>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]>
 
 /// Rows are read in scattered order, and with small pages each read would miss the TLB.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages<T>(values: &mut [T]) {
+pub fn ask_for_huge_pages<T>(values: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
     let start = values.as_mut_ptr().cast::<u8>();
     let skip = start.align_offset(HUGE_PAGE);
@@ -64,7 +64,7 @@ fn ask_for_huge_pages<T>(values: &mut [T]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages<T>(_: &mut [T]) {}
+pub fn ask_for_huge_pages<T>(_: &mut [T]) {}
 
 /// Starts loading `values[index]` into the cache. Any index is harmless.
 #[inline(always)]

@@ -8,19 +8,27 @@ use std::path::{Path, PathBuf};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
-use super::memory::zeroed;
+use super::memory::{ask_for_huge_pages, zeroed};
 use crate::{Error, Result};
 
-/// A smaller buffer is not worth a file: a process may have only so many mappings.
-const LEAST_FILE_BYTES: usize = 1 << 16;
+/// A smaller buffer is not worth a mapping, of which a process may have only so many.
+const LEAST_MAPPED_BYTES: usize = 1 << 16;
 
-/// A folder for the files, if there are to be any.
-#[derive(Clone, Default)]
-pub struct Store(pub Option<PathBuf>);
+/// Where bins are kept.
+#[derive(Default)]
+pub enum Store {
+    /// In memory.
+    #[default]
+    Memory,
+    /// The same, but a large table is kept only by row: half the size, and slower to partition.
+    LeanMemory,
+    /// In files in this folder.
+    Files(PathBuf),
+}
 
 pub enum Buffer<T> {
     Memory(Vec<T>),
-    File(MmapMut),
+    Mapped(MmapMut),
 }
 
 impl Store {
@@ -28,6 +36,12 @@ impl Store {
         let bytes = len.saturating_mul(size_of::<T>());
         match self.folder_for(bytes) {
             Some(folder) => file_of(folder, io::repeat(0).take(bytes as u64)),
+            // The allocator would not give the memory of a dropped column back.
+            None if matches!(self, Self::LeanMemory) && bytes >= LEAST_MAPPED_BYTES => {
+                let mut map = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory { bytes })?;
+                ask_for_huge_pages(&mut map);
+                Ok(Buffer::Mapped(map))
+            }
             None => zeroed(len).map(Buffer::Memory),
         }
     }
@@ -40,7 +54,10 @@ impl Store {
     }
 
     fn folder_for(&self, bytes: usize) -> Option<&Path> {
-        self.0.as_deref().filter(|_| bytes >= LEAST_FILE_BYTES)
+        match self {
+            Self::Files(folder) if bytes >= LEAST_MAPPED_BYTES => Some(folder),
+            _ => None,
+        }
     }
 }
 
@@ -54,7 +71,7 @@ fn file_of<T>(folder: &Path, mut content: impl Read) -> Result<Buffer<T>> {
         // SAFETY: nothing else can open the file, so it cannot change or shrink under the mapping.
         unsafe { MmapMut::map_mut(&file) }
     };
-    map().map(Buffer::File).map_err(|source| Error::Cache { folder: folder.into(), source })
+    map().map(Buffer::Mapped).map_err(|source| Error::Cache { folder: folder.into(), source })
 }
 
 impl<T> Default for Buffer<T> {
@@ -69,7 +86,7 @@ impl<T: Pod> Deref for Buffer<T> {
     fn deref(&self) -> &[T] {
         match self {
             Self::Memory(values) => values,
-            Self::File(map) => cast_slice(map),
+            Self::Mapped(map) => cast_slice(map),
         }
     }
 }
@@ -78,7 +95,7 @@ impl<T: Pod> DerefMut for Buffer<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match self {
             Self::Memory(values) => values,
-            Self::File(map) => cast_slice_mut(map),
+            Self::Mapped(map) => cast_slice_mut(map),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The byte columns that one tree builds histograms of.
 
 use super::spares::{Loan, Spares};
-use crate::data::{Bins, ByRow, ByteColumn, Panel, in_panels};
+use crate::data::{Bins, ByRow, ByteColumn, BytePanel, Panel, in_panels};
 use crate::kernels::accumulate::RowMajor;
 use crate::{Result, Threads};
 
@@ -41,7 +41,9 @@ impl<'a> Layout<'a> {
         });
         let (used, unused): (Vec<_>, Vec<_>) =
             panels.clone().flat_map(|panel| &panel.columns).partition(is_used);
-        if unused.len() * COPIES_PER_COLUMN <= used.len() {
+        if unused.len() * COPIES_PER_COLUMN <= used.len()
+            || !panels.clone().all(BytePanel::has_columns)
+        {
             let shared = panels.map(|panel| {
                 Self::new(
                     panel.columns.iter().collect(),
