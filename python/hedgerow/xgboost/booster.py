@@ -15,6 +15,7 @@ from .fitting import Fit, judge_once
 from .inspection import Inspection
 from .objective import Objective, TreeObjective
 from .scoring import Scorer
+from .tasks import objective_name
 
 #: A validation set's name, a metric's name, and the score.
 Score = tuple[str, str, float]
@@ -39,6 +40,8 @@ class Booster(Inspection):
             with as_xgboost_errors:
                 fit = Fit(dtrain, self._settings, self.feature_names, earlier, is_bare=is_bare)
             self._fit, self._scorer = fit, None
+            if self._reports_metrics():  # in XGBoost, later metrics join the default one
+                self._settings = self._settings | {"eval_metric": [m.name for m in fit.metrics]}
         return fit
 
     def update(self, dtrain: DMatrix, iteration: int, fobj: Any = None) -> None:
@@ -95,7 +98,7 @@ class Booster(Inspection):
 
     def _for_metric(self, data: DMatrix, output_margin: bool) -> NDArray[Any]:
         are_margins = output_margin or self._picks_class()
-        found = self._fit and self._fit.predictions(data, are_margins=are_margins)
+        found = self._fit.predictions(data, are_margins=are_margins) if self._fit else None
         if found is None:
             return self.predict(data, output_margin=output_margin)
         found = found if are_margins == output_margin else found.argmax(axis=1)
@@ -116,7 +119,7 @@ class Booster(Inspection):
         return self.eval_set([(data, name)], iteration)
 
     def _picks_class(self) -> bool:
-        return self._settings.get("objective") == "multi:softmax"
+        return objective_name(self._settings) == "multi:softmax"
 
     def predict(
         self,
@@ -140,8 +143,6 @@ class Booster(Inspection):
             )
         if training and (self._settings.get("rate_drop") or self._settings.get("one_drop")):
             unsupported("predict(training=True) with dropout", "pass your objective as obj")
-        if approx_contribs and pred_interactions:
-            unsupported("approx_contribs for interactions")
         features = self._matched(data._features, data._names, validate_features)
         scorer, margin = self._fitted(), data._info.get("base_margin")
         span, n_jobs = scorer.span(iteration_range), threads(self._settings)
@@ -169,17 +170,17 @@ class Booster(Inspection):
         """Predicts a "value" or a "margin" with no DMatrix, and no copy of `data`."""
         if predict_type not in ("value", "margin"):
             raise XGBoostError(f"predict_type must be 'value' or 'margin', got {predict_type!r}")
-        data, scorer, is_margin = as_table(data), self._fitted(), predict_type == "margin"
-        names = None if type(data) is np.ndarray else names_of(data)
-        span, n_jobs = scorer.span(iteration_range), threads(self._settings)
-        output: Any = "margin" if is_margin or self._picks_class() else "response"
-        if len(data.shape) == 1:
-            data = data.reshape(-1, 1)
+        scorer, is_margin, names = self._fitted(), predict_type == "margin", None
+        if type(data) is not np.ndarray or data.ndim != 2 or data.dtype.kind != "f":
+            names = names_of(data := as_table(data))
+            data = data.reshape(-1, 1) if names is None and data.ndim == 1 else data
         if validate_features and names is not None:
             self._validate_features(names)
+        span, n_jobs = scorer.span(iteration_range), threads(self._settings)
+        output: Any = "margin" if is_margin or self._picks_class() else "response"
+        is_plain = names is None or (self.feature_names in (None, names) and scorer.knows_levels)
         with as_xgboost_errors:
-            is_as_trained = names is None or (names == self.feature_names and scorer.knows_levels)
-            if is_as_trained and base_margin is None and (missing is None or missing != missing):
+            if is_plain and base_margin is None and (missing is None or missing != missing):
                 model = scorer.model_for(None)
                 scores = model.predict(data, output=output, rounds=span, n_jobs=n_jobs)
             else:

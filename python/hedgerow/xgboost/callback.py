@@ -91,7 +91,7 @@ class CallbackContainer:
         return self.history[data].setdefault(metric, [])
 
     def notify(self, model: Any, epoch: int) -> bool:
-        for callback in self.callbacks:  # noqa: SIM110, as a generator would slow short rounds
+        for callback in self.callbacks:
             if callback.after_iteration(model, epoch, self.history):
                 return True
         return False

@@ -41,10 +41,12 @@ def write(settings: dict[str, Any], scorer: Scorer | None) -> dict[str, Any]:
     objective = objective_of(settings)
     every = DEFAULTS | objective.params | settings
     booster, is_multiclass = settings.get("booster", "gbtree"), objective.labels == "classes"
-    scores = base_scores(scorer.model, objective) if scorer else every.get("base_score", 0.5)
+    scores = every.get("base_score", 0.5)
+    if scorer and not (scorer.model.schema.requires_offset and "base_score" in every):
+        scores = base_scores(scorer.model, objective)
     sizes = {
         "base_score": f"[{','.join(_text(float(score)) for score in np.ravel(scores))}]",
-        "boost_from_average": "base_score" not in settings,
+        "boost_from_average": settings.get("boost_from_average", "base_score" not in settings),
         "num_class": settings.get("num_class", 0),
         "num_feature": len(scorer.model.schema.columns) if scorer else 0,
         "num_target": scorer.outputs if scorer and not is_multiclass else 1,
@@ -57,7 +59,7 @@ def write(settings: dict[str, Any], scorer: Scorer | None) -> dict[str, Any]:
         "objective": objective_name(settings),
     }
     is_judged = "eval_metric" in settings or not training["disable_default_eval_metric"]
-    learner = {
+    learner: dict[str, Any] = {
         "generic_param": _section(general | {"random_state": every["random_state"]}),
         "gradient_booster": {"name": booster} | _trees(every, scorer),
         "learner_model_param": _section(sizes),
@@ -65,13 +67,15 @@ def write(settings: dict[str, Any], scorer: Scorer | None) -> dict[str, Any]:
         "metrics": [{"name": m.name} for m in metrics_of(settings, objective) if is_judged],
         "objective": objective_section(settings),
     }
+    if scorer and "position_bias" in (notes := scorer.model._notes):
+        learner["objective"] |= dict(zip(("ti+", "tj-"), notes["position_bias"], strict=True))
     return {"learner": learner, "version": list(XGBOOST_VERSION)}
 
 
 def _trees(every: dict[str, Any], scorer: Scorer | None) -> dict[str, Any]:
     usual = _UPDATERS.get(parameters.tree_method(every), "grow_quantile_histmaker")
     updater = ",".join(every.get("updater", [usual]))
-    count = scorer.model._core.trees_of(None)[1] if scorer else 0
+    count = scorer.model._core.trees_of(scorer.rounds)[1] if scorer else 0
     directions = every.get("monotone_constraints", [])
     constraints = {
         "monotone_constraints": tuple(directions) if isinstance(directions, list) else directions,
@@ -100,7 +104,7 @@ def settings_in(learner: dict[str, Any]) -> dict[str, Any]:
     found["objective"] = learner["objective"]["name"]
     if not dict(_leaves(learner)).get("specified_updater"):
         found.pop("updater", None)
-    if learner.get("learner_model_param", {}).get("boost_from_average") != "0":
+    if found.pop("boost_from_average", None) != "0":
         found.pop("base_score", None)
     found.pop("num_target", None)  # the labels tell
     found["eval_metric"] = [metric["name"] for metric in learner.get("metrics", ())] or None

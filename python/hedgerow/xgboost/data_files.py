@@ -58,11 +58,11 @@ def write(path: Path, features: Features, schema: Schema, info: dict[str, Any]) 
     """An archive of NumPy arrays. Lists of text go into it as JSON."""
     matrix, table = features.present(schema), features.table
     arrays = {name: value for name, value in info.items() if isinstance(value, np.ndarray)}
-    facts = {
+    facts: dict[str, Any] = {
         "info": {name: value for name, value in info.items() if name not in arrays},
         "shape": matrix.shape,
         "is_sparse": table.sparse is not None,
-        "levels": table.names and [column.levels for column in schema.columns],
+        "levels": [column.levels for column in schema.columns] if table.names else None,
     }
     arrays |= {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr}
     np.savez(content := BytesIO(), facts=json.dumps(facts), **arrays)  # type: ignore[arg-type]

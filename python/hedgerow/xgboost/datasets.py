@@ -13,6 +13,7 @@ from ..rows import Rows
 from ..task import Task
 from .dmatrix import DMatrix
 from .errors import XGBoostError, unsupported
+from .scoring import shaped_margin
 
 
 class Data(Dataset):
@@ -66,6 +67,8 @@ def data_of(source: DMatrix, task: Task, *, ranks: bool = False, is_bare: bool =
     if key not in source._derived:
         if not source.num_row():
             raise XGBoostError("the DMatrix has no rows")
+        if (margin := source._info.get("base_margin")) is not None:
+            shaped_margin(margin, source.num_row(), task.outputs)
         queries, weights = _queries_and_weights(source, ranks)
         labels = _any_labels(source, task) if is_bare else _labels(source, task)
         source._derived[key] = Data(source, labels, None if is_bare else weights, queries)
@@ -76,8 +79,11 @@ def _labels(source: DMatrix, task: Task) -> NDArray[Any]:
     is_aft = task.objective.name == "aft"
     fields = ("label_lower_bound", "label_upper_bound") if is_aft else ("label",)
     if absent := [field for field in fields if field not in source._info]:
-        raise XGBoostError(f"the DMatrix has no {absent[0]}")
-    return np.column_stack([source._info[f] for f in fields]) if is_aft else source._info["label"]
+        raise XGBoostError(f"the DMatrix has no {absent[0]}s")
+    if not is_aft:
+        return source._info["label"]
+    lower, upper = (source._info[field] for field in fields)
+    return np.column_stack([np.where(lower == -np.inf, 0, lower), upper])
 
 
 def _any_labels(source: DMatrix, task: Task) -> NDArray[Any]:
@@ -90,10 +96,15 @@ def _queries_and_weights(source: DMatrix, ranks: bool) -> tuple[Any, Any]:
     sizes = source.get_group() if "group_ptr" in source._info else np.array([rows])
     if sizes.sum() != rows:
         raise XGBoostError(f"the groups have {sizes.sum()} rows in all, but the data has {rows}")
-    is_by_row = weights is not None and len(weights) != len(sizes)
-    if is_by_row and ranks:
-        raise XGBoostError(f"ranking takes a weight for each of the {len(sizes)} groups")
-    if is_by_row or not (ranks or "group_ptr" in source._info):
+    has_groups = ranks or "group_ptr" in source._info
+    is_by_row = weights is not None and (len(weights) != len(sizes) or not has_groups)
+    if weights is not None and is_by_row and ranks:
+        raise XGBoostError(
+            f"{len(weights)} weights are not equal to the number of query groups, {len(sizes)}"
+        )
+    if weights is not None and is_by_row and len(weights) != rows:
+        raise XGBoostError(f"there are {len(weights)} sample weights for {rows} rows")
+    if is_by_row or not has_groups:
         return None, weights
     queries = np.repeat(np.arange(len(sizes)), sizes)
     return queries, None if weights is None else weights[queries]

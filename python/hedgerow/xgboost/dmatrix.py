@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 
 from .. import _core
 from ..checks import Choice
+from ..inputs.names import is_from
 from ..inputs.schema import Schema
 from ..inputs.tables import to_table
 from .errors import XGBoostError, as_xgboost_errors, unsupported
 from .features import Categories, Features, as_table, names_of, types_of
 
 _OF_ROWS = ("label", "weight", "base_margin", "label_lower_bound", "label_upper_bound")
-_FLOATS = Choice((*_OF_ROWS, "feature_weights"))
+_FIELDS = (*_OF_ROWS, "feature_weights")
+_FLOATS = Choice(_FIELDS)
+_LARGEST = float(np.finfo(np.float32).max)
 _TYPES = Choice(("float", "int", "i", "q", "c"))
 
 
@@ -61,23 +64,24 @@ class DMatrix:
         self._categories = feature_types if isinstance(feature_types, Categories) else None
         #: What has been made from it. A change replaces this dict.
         self._derived: dict[Any, Any] = {}
-        if isinstance(data, str | os.PathLike):
+        if isinstance(data, str) or hasattr(type(data), "__fspath__"):
             self._read_file(data)
         else:
             self._read(self._hold(as_table(data)), feature_names, enable_categorical)
-        feature_types = None if self._categories else feature_types
-        self.set_info(
-            *(label, weight, base_margin, group, qid, label_lower_bound, label_upper_bound),
-            *(feature_names, feature_types, feature_weights),
-        )
+        if feature_types is not None and not self._categories:
+            self.feature_types = feature_types
+        if feature_names is not None:
+            self.feature_names = feature_names
+        floats = label, weight, base_margin, label_lower_bound, label_upper_bound, feature_weights
+        self._set_rows(floats, group, qid)
 
     def _hold(self, data: Any) -> Any:
-        """What the caller's later changes cannot reach. Polars and Arrow never write in place."""
+        """What the caller's later changes cannot reach. An Arrow table never changes."""
         if isinstance(data, np.ndarray):
             return data.copy("K")
-        return (
-            data.copy() if hasattr(data, "copy") else copy(data) if hasattr(data, "clone") else data
-        )
+        if is_from(data, "polars", "DataFrame"):
+            return data.clone()
+        return data.copy() if hasattr(data, "copy") else data
 
     def _read(self, data: Any, given_names: Any, enable_categorical: bool) -> None:
         self._features = Features.of(to_table(data), self.missing)
@@ -110,25 +114,29 @@ class DMatrix:
     ) -> None:
         """Sets whatever is not None."""
         floats = label, weight, base_margin, label_lower_bound, label_upper_bound, feature_weights
-        for field, values in zip(_FLOATS.options, floats, strict=True):
-            if values is not None:
-                self.set_float_info(field, values)
-        for field, values in (("group", group), ("qid", qid)):
-            if values is not None:
-                self.set_uint_info(field, values)
+        self._set_rows(floats, group, qid)
         if feature_names is not None:
             self.feature_names = feature_names
         if feature_types is not None:
             self.feature_types = feature_types
+
+    def _set_rows(self, floats: tuple[Any, ...], group: Any, qid: Any) -> None:
+        for position, values in enumerate(floats):
+            if values is not None:
+                self.set_float_info(_FIELDS[position], values)
+        if group is not None:
+            self.set_group(group)
+        if qid is not None:
+            self.set_uint_info("qid", qid)
 
     def set_float_info(self, field: str, data: Any) -> None:
         """They are kept as float64, so that large labels lose nothing."""
         with as_xgboost_errors:
             _FLOATS("field", field)
         values = self._shaped(field, _numbers(field, data))
-        if field == "label" and not np.isfinite(values).all():
-            row = np.argwhere(~np.isfinite(values))[0, 0]
-            raise XGBoostError(f"Label contains NaN or infinity, first in row {row}")
+        if field == "label" and not (is_held := np.abs(values) <= _LARGEST).all():
+            row = np.argwhere(~is_held)[0, 0]
+            raise XGBoostError(f"Label contains NaN, infinity or a value too large, in row {row}")
         if field.endswith(("weight", "weights")) and not (values >= 0).all():
             raise XGBoostError(f"{field} is negative or NaN at {np.argmin(values >= 0)}")
         self._store(field, values)
@@ -141,7 +149,7 @@ class DMatrix:
             raise ValueError(f"{field} has too many dimensions: its shape is {values.shape}")
         if not (may_be_wide and values.size):
             return values.ravel()
-        if not rows or values.size % rows or (values.ndim == 2 and len(values) != rows):
+        if not rows or values.size % rows or (values.ndim == 2 and len(values) not in (1, rows)):
             raise XGBoostError(f"{field} has the shape {values.shape}, but there are {rows} rows")
         return values.ravel() if values.size == rows else values.reshape(rows, -1)
 
@@ -203,7 +211,7 @@ class DMatrix:
         names = self._for_each_feature("feature_names", given)
         if len(set(names)) < len(names):
             repeated = [name for name, count in Counter(names).items() if count > 1]
-            raise ValueError(f"feature_names must be unique, but these recur: {repeated}")
+            raise ValueError(f"feature_names must be unique. Duplicates found: {repeated}")
         if not all(isinstance(name, str) for name in names) or set("[]<") & set("".join(names)):
             raise ValueError("feature_names must be strings without [, ] or <, for XGBoost's dumps")
         self._names = names or None
@@ -309,13 +317,18 @@ class QuantileDMatrix(DMatrix):
         **kwargs: Any,
     ) -> None:
         super().__init__(data, label, *args, **kwargs)
-        self.max_bin = max_bin
+        self.max_bin, self.ref = max_bin, ref
         if ref is not None:
             if ref.num_col() != self.num_col():
-                raise XGBoostError(f"data has {self.num_col()} columns, and ref {ref.num_col()}")
+                raise XGBoostError(
+                    f"ref has {ref.num_col()} features, but data has {self.num_col()} features."
+                )
             if None not in (max_bin, ref.max_bin) and max_bin != ref.max_bin:
                 raise XGBoostError(f"Inconsistent `max_bin`: {max_bin}, and {ref.max_bin} in ref")
             self._categories = self._categories or ref.get_categories()
+
+    def get_quantile_cut(self) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+        return super().get_quantile_cut() if self.ref is None else self.ref.get_quantile_cut()
 
 
 class Borrowed(DMatrix):
@@ -330,4 +343,6 @@ def _numbers(field: str, data: Any) -> NDArray[np.float64]:
         if not hasattr(data, "collect") and not hasattr(data, "toarray"):
             raise TypeError(f"{field} cannot be a {type(data).__name__}")
         data = data.collect() if hasattr(data, "collect") else data.toarray()
+    if is_from(data, "pandas", "Series", "DataFrame"):
+        return np.array(data.to_numpy(np.float64, na_value=np.nan))
     return np.asarray(data).astype(np.float64)

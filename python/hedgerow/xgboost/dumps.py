@@ -42,6 +42,8 @@ class Legend:
     @classmethod
     def of(cls, width: int, names: Any, types: Any, fmap: str | os.PathLike[str]) -> "Legend":
         if not os.fspath(fmap):
+            if {len(given) for given in (names, types) if given} - {width}:
+                raise XGBoostError(f"feature_names and feature_types must have {width} items")
             return cls(names or [f"f{i}" for i in range(width)], types or ["q"] * width)
         try:
             lines = Path(fmap).expanduser().read_text("utf-8").splitlines()
@@ -56,7 +58,7 @@ class Legend:
 def trees_of(model: Model, legend: Legend) -> list[dict[int, Node]]:
     """Each tree's nodes by their numbers, the root first."""
     table = {name: column.tolist() for name, column in model.tree_table().items()}
-    trees: list[dict[int, Node]] = [{} for _ in range(model._core.trees_of(None)[1])]
+    trees: list[dict[int, Node]] = [{} for _ in range(model._core.trees_of(model.n_rounds)[1])]
     is_single = model._core.outputs() == 1
     for cells in zip(*table.values(), strict=True):
         row = dict(zip(table, cells, strict=True))

@@ -141,7 +141,7 @@ class Estimator(_Params, BaseEstimator):  # type: ignore[misc]
         return self._Booster
 
     def _get_type(self) -> str | None:
-        return getattr(self, "_estimator_type", None) or self.__sklearn_tags__().estimator_type
+        return getattr(self, "_estimator_type", None)
 
     def save_model(self, fname: str | os.PathLike[str]) -> None:
         booster = self.get_booster().copy()
@@ -197,7 +197,7 @@ class Estimator(_Params, BaseEstimator):  # type: ignore[misc]
         booster = self.get_booster()
         scores = booster.get_score(importance_type=self.importance_type or "gain")
         values = np.array([scores.get(name, 0) for name in booster._legend("").names], np.float32)
-        return values / (values.sum() or 1)  # type: ignore[no-any-return]
+        return values / (values.sum() or 1)
 
     @property
     def intercept_(self) -> NDArray[np.float32]:

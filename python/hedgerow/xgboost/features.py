@@ -34,28 +34,29 @@ def as_table(data: Any) -> Any:
     """XGBoost also takes one column, a lazy frame, and arrays of objects."""
     if type(data) is np.ndarray and data.dtype.kind in "biuf":
         return data
-    if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
+    if hasattr(type(data), "columns"):
+        return data.collect() if hasattr(type(data), "collect") else data
+    if hasattr(data, "to_frame"):
         return data.to_frame()
-    if is_from(data, "polars", "LazyFrame"):
-        return data.collect()
-    if is_from(data, "scipy.sparse", "sparray", "spmatrix") or hasattr(data, "columns"):
+    if is_from(data, "scipy.sparse", "sparray", "spmatrix"):
         return data
     if not isinstance(data, list | tuple) and not hasattr(data, "__array__"):
         raise TypeError(f"data cannot be a {type(data).__name__}; use an array or a frame")
     array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    if array.dtype.kind in "SV":
+        raise ValueError(f"data cannot have the type {array.dtype}")
     return array.astype(np.float64) if array.dtype.kind in "OU" else array
 
 
 def names_of(data: Any) -> list[str] | None:
-    labels = getattr(data, "column_names" if is_from(data, "pyarrow", "Table") else "columns", None)
-    if is_from(data, "pyarrow", "RecordBatch"):
-        labels = data.schema.names
-    if labels is None:
+    """A frame's `feature_names`. The levels of a MultiIndex are joined by spaces."""
+    if not hasattr(type(data), "columns"):
         return None
-    return [
-        " ".join(map(str, label)) if type(label) is tuple else str(label)
-        for label in (labels if type(labels) is list else labels.tolist())
-    ]
+    labels = data.column_names if hasattr(type(data), "column_names") else data.columns
+    labels = labels if type(labels) is list else labels.tolist()
+    if labels and type(labels[0]) is tuple:
+        return [" ".join(map(str, label)) for label in labels]
+    return list(map(str, labels))
 
 
 def types_of(data: Any, names: list[str]) -> list[str]:
@@ -100,7 +101,9 @@ class Features:
     ) -> _core.Matrix:
         if self.table.names is not None:
             self._refuse_bare_codes(schema)
-        return encode(self.table, _with_missing(schema, self.missing), use, kept)
+        if schema.missing != self.missing:
+            schema = replace(schema, missing=self.missing)
+        return encode(self.table, schema, use, kept)
 
     def _refuse_bare_codes(self, schema: Schema) -> None:
         for position, column in enumerate(schema.columns[: self.table.width]):
@@ -186,16 +189,6 @@ class Features:
         return sparse.csr_matrix((values[is_present], places), (table.rows, table.width))
 
 
-def _with_missing(schema: Schema, missing: float | None) -> Schema:
-    if missing is None:
-        return schema
-    # Kept with the schema, so that scoring one row does not build it again.
-    known = schema.__dict__.get("with_missing")
-    if known is None or known.missing != missing:
-        known = schema.__dict__["with_missing"] = replace(schema, missing=missing)
-    return known
-
-
 def _take(raw: Raw | Scattered, rows: NDArray[np.intp]) -> Raw:
     if isinstance(raw, Coded):
         return replace(raw, codes=raw.codes[rows])
@@ -220,6 +213,7 @@ class Categories:
         return not any(self._levels)
 
     def to_arrow(self) -> list[tuple[str, Any]]:
+        """It needs no `export_to_arrow` beforehand."""
         import pyarrow as pa
 
         names = self.names or map(str, range(len(self.columns)))

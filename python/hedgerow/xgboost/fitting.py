@@ -20,7 +20,7 @@ from .scoring import Scorer, base_scores
 
 
 class Fit:
-    """With `is_bare`, the caller supplies the gradients, for so many `outputs` if that is known."""
+    """With `is_bare`, the caller supplies the gradients."""
 
     def __init__(
         self,
@@ -34,6 +34,10 @@ class Fit:
         self.source, self.is_bare, self._derived = source, is_bare, source._derived
         width = label_width(source) or 1
         self.task = task = tasks.task_of(settings, max(width, settings.get("num_target", 1)))
+        if isinstance(task.objective, tasks.ClassMargins) and not is_bare:
+            raise XGBoostError(
+                "num_class needs multi:softprob, multi:softmax or your own objective"
+            )
         self.metrics = tasks.metrics_of(settings, task.objective)
         parameters.warn_of_unused(settings, tasks.settings_in_use(settings, task.objective))
         data = data_of(source, task, is_bare=is_bare)
@@ -42,7 +46,7 @@ class Fit:
         given = parameters.for_trainer(settings, names, source.num_col())
         given |= {"eval_metric": self.metrics, "feature_weights": _feature_weights(source)}
         _settle_bins(source, given)
-        model = earlier and earlier.model_for(source._info.get("base_margin"))
+        model = earlier.model_for(source._info.get("base_margin")) if earlier else None
         given["base_score"] = self._base_score(given["base_score"], model, settings)
         self._is_light = _spare_light_rows(data, given, settings)
         self._refreshed = model if parameters.is_refreshing(settings) else None
@@ -65,6 +69,7 @@ class Fit:
             return own
         given = given[0] if isinstance(given, list) and len(given) == 1 else given
         is_fixed = self.is_bare or objective.name == "aft"
+        is_fixed = is_fixed or not settings.get("boost_from_average", True)
         return 0.5 if given is None and is_fixed else given
 
     def serves(self, source: DMatrix, *, is_bare: bool) -> bool:
@@ -124,7 +129,7 @@ def judge_once(
     """The metrics on a DMatrix that no trainer watches."""
     task = tasks.task_of(settings, label_width(source) or 1)
     metrics = tasks.metrics_of(settings, task.objective)
-    model = scorer.model_for(source._info.get("base_margin"))
+    model = scorer.model_for(source._info.get("base_margin"), source._features.missing)
     require_link(model, task)
     data, judge = _for_judging(source, task, metrics), Judge(task, metrics)
     rows, matrix = data.rows(task, model.schema), data.matrix(model.schema, "scoring")

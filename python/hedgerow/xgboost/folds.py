@@ -73,8 +73,13 @@ class PackedBooster:
         given = list(parameters.pairs(params))
         others = {name: value for name, value in given if name != "eval_metric"}
         wanted = [("eval_metric", metrics)] if metrics else [p for p in given if p[0] not in others]
-        folds = (prepare(*part, dict(others)) if prepare else (*part, others) for part in parts)
-        return cls([CVPack(train, test, [*own.items(), *wanted]) for train, test, own in folds])
+        packs = []
+        for train, test in parts:
+            train, test, own = (
+                prepare(train, test, dict(others)) if prepare else (train, test, others)
+            )
+            packs.append(CVPack(train, test, [*own.items(), *wanted]))
+        return cls(packs)
 
     def update(self, _: DMatrix, iteration: int, obj: Any) -> None:
         for fold in self.cvfolds:

@@ -76,7 +76,7 @@ class Inspection(State):
         nodes = (node for tree in self._trees(fmap) for node in tree.values())
         tests = [node.test for node in nodes if node.feature == feature and node.test is not None]
         if any(isinstance(test, list) for test in tests):
-            raise ValueError(f"{feature} is categorical, so its splits have no values")
+            raise ValueError(f"{feature} is a category, which doesn't have thresholds")
         distinct = len(set(tests))
         counts, edges = np.histogram(
             tests, max(distinct if bins is None else min(bins, distinct), 1)

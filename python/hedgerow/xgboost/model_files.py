@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _core
+from ..checks import Integer
 from ..exporting import xgboost as exporting
 from ..importers import adopt
 from ..loading import load
@@ -31,7 +32,8 @@ class Contents:
 
 def native_bytes(model: Model) -> bytes:
     """Without the record of how it was trained."""
-    return Model(model._core, model.schema, None, {"objective": ""}, [], model._notes).to_bytes()
+    notes = {name: note for name, note in model._notes.items() if name != "history_start"}
+    return Model(model._core, model.schema, None, {"objective": ""}, [], notes).to_bytes()
 
 
 def write(contents: Contents, *, is_text: bool) -> bytes:
@@ -49,7 +51,7 @@ def write(contents: Contents, *, is_text: bool) -> bytes:
         return plain
     exact = {
         "stands_for": fingerprint,
-        "objective": objective_section(settings),
+        "objective": None if learner["objective"]["name"] == name else objective_section(settings),
         "num_class": settings.get("num_class", 0),
         "model": base64.b64encode(zlib.compress(native_bytes(model), 1)).decode(),
     }
@@ -65,22 +67,23 @@ def read(content: bytes) -> Contents:
     columns = model.schema.columns
     if model.schema.names:
         columns = tuple(replace(column, name=None) for column in columns)
+    shared = {column: column for column in columns}  # as in a model that had no names
+    columns = tuple(map(shared.__getitem__, columns))
     schema = replace(model.schema, columns=columns, missing=None, requires_categories=False)
     core = model._core.reframe(schema.core, model._core.intercepts(), model._core.link())
     learner = json.loads(foreign.facts())["learner"]
-    sizes, outputs = learner["learner_model_param"], core.outputs()
     settings = settings_in({"objective": learner["objective"]})
-    settings["num_class"] = int(sizes.get("num_class", 0))
-    if outputs > 1 and (start := core.trees_of(min(core.rounds(), 1))[1]) and start < outputs:
-        settings["multi_strategy"] = "multi_output_tree"
-    elif core.rounds():
-        settings["num_parallel_tree"] = max(core.trees_of(1)[1] // outputs, 1)
+    settings["num_class"] = int(learner["learner_model_param"].get("num_class", 0))
     names, types = (learner[key] or None for key in ("feature_names", "feature_types"))
     contents = Contents(
         with_core(model, core, schema), settings, learner["attributes"], names, types
     )
     if (exact := contents.attributes.pop(_EXACT, None)) is not None:
         _restore(contents, exact)
+    if (core := contents.model._core).rounds():
+        is_shared = _core.nodes(core, 0)["value"].max() > 1
+        trees = core.trees_of(1)[1] // (1 if is_shared else core.outputs())
+        contents.settings["num_parallel_tree"] = max(trees, 1)
     return contents
 
 
@@ -93,8 +96,9 @@ def _restore(contents: Contents, text: str) -> None:
             contents.model = load(
                 inflater.decompress(base64.b64decode(exact["model"]), _most(text))
             )
-            contents.settings = {"num_parallel_tree": contents.settings.get("num_parallel_tree", 1)}
-            contents.settings |= settings_in({n: exact[n] for n in ("objective", "num_class")})
+            if exact["objective"]:  # XGBoost 3.2 lacks it, so the file names another
+                contents.settings = settings_in({"objective": exact["objective"]})
+            contents.settings["num_class"] = Integer(0)("num_class", exact["num_class"])
     except (LookupError, TypeError, zlib.error) as error:
         raise XGBoostError(f"the model's attribute {_EXACT!r} is damaged ({error!r})") from None
 

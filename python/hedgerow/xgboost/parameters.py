@@ -91,6 +91,7 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "num_class": Integer(0),
     "num_target": Integer(1),
     "disable_default_eval_metric": _FLAG,
+    "boost_from_average": _FLAG,
     "verbosity": Integer(0, 3),
     "n_jobs": Integer(-(2**31)),
     "random_state": lambda name, value: Integer(-(2**63), 2**64 - 1)(name, value) % 2**64,
@@ -110,7 +111,7 @@ def updated(settings: dict[str, Any], params: Any) -> dict[str, Any]:
             if value is None or (name := ALIASES.get(given, given)) in _INTERNAL:
                 continue
             if name == "eval_metric":
-                names = value if isinstance(value, list | tuple) else [value]
+                names = value if isinstance(value, list | tuple | set) else [value]
                 settings[name] = list(dict.fromkeys([*settings.get(name, ()), *map(str, names)]))
             elif name not in CHECKS:
                 known = [*CHECKS, *ALIASES, "eval_metric", "num_boost_round"]

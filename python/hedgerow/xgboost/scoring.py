@@ -25,6 +25,12 @@ def base_scores(model: Model, objective: Objective) -> list[float]:
     return list(scores.tolist())
 
 
+def shaped_margin(margin: NDArray[Any], rows: int, outputs: int) -> NDArray[Any]:
+    if margin.shape not in ((rows, outputs), (rows * outputs,)):
+        raise XGBoostError(f"base_margin must have the shape {rows, outputs}, got {margin.shape}")
+    return margin.reshape(rows, outputs)
+
+
 class Scorer:
     """A model, and what is made from it to score with."""
 
@@ -35,21 +41,23 @@ class Scorer:
         #: float32 would round away all that the trees add to a large intercept.
         self.dtype = np.float64 if max(map(abs, intercepts)) >= LARGE else np.float32
         self.knows_levels = all(c.levels for c in model.schema.columns if c.kind == "code")
-        self._with_margin = model if model.schema.requires_offset else None
+        self._variants = {(model.schema.requires_offset, model.schema.missing): model}
         self._last_slice: tuple[Any, Model] = None, model
 
-    def model_for(self, base_margin: Any) -> Model:
-        """A base margin takes the intercept's place."""
-        model = self.model
-        if base_margin is None:
-            if model.schema.requires_offset:
-                raise XGBoostError("the model was trained with base_margin, so it needs one")
-            return model
-        if self._with_margin is None:
-            schema = replace(model.schema, requires_offset=True)
-            core = model._core.reframe(schema.core, [0.0] * self.outputs, model._core.link())
-            self._with_margin = with_core(model, core, schema)
-        return self._with_margin
+    def model_for(self, base_margin: Any, missing: float | None = None) -> Model:
+        """The same trees, for a table's marker. A base margin takes the intercept's place."""
+        if base_margin is None and self.model.schema.requires_offset:
+            raise XGBoostError("the model was trained with base_margin, so it needs one")
+        return self._variant(base_margin is not None, missing)
+
+    def _variant(self, has_margin: bool, missing: float | None) -> Model:
+        if (known := self._variants.get((has_margin, missing))) is None:
+            old = self.model._core
+            schema = replace(self.model.schema, requires_offset=has_margin, missing=missing)
+            intercepts = [0.0] * self.outputs if has_margin else old.intercepts()
+            known = with_core(self.model, old.reframe(schema.core, intercepts, old.link()), schema)
+            self._variants[has_margin, missing] = known
+        return known
 
     def span(self, iteration_range: tuple[int, int]) -> tuple[int, int] | None:
         """As the native `rounds`. An end of 0 is the last round."""
@@ -63,11 +71,9 @@ class Scorer:
         return int(start), int(stop or self.rounds)
 
     def _read(self, features: Features, base_margin: Any) -> tuple[Model, _core.Matrix, Any]:
-        model, table = self.model_for(base_margin), features.table
+        model, table = self.model_for(base_margin, features.missing), features.table
         if base_margin is not None:
-            base_margin = np.asarray(base_margin)
-            if base_margin.shape == (table.rows * self.outputs,):
-                base_margin = base_margin.reshape(table.rows, self.outputs)
+            base_margin = shaped_margin(np.asarray(base_margin), table.rows, self.outputs)
             base_margin = read_offsets(base_margin, table, model.schema, self.outputs)
         return model, features.matrix(model.schema, "scoring"), base_margin
 
@@ -80,8 +86,9 @@ class Scorer:
     def leaves(
         self, features: Features, span: Any, n_jobs: int | None, *, is_strict: bool
     ) -> NDArray[np.float32]:
-        matrix = features.matrix(self.model.schema, "scoring")
-        leaves = self.model._core.predict(matrix, None, "leaf", span, n_jobs).astype(np.float32)
+        model = self._variant(self.model.schema.requires_offset, features.missing)
+        matrix = features.matrix(model.schema, "scoring")
+        leaves = model._core.predict(matrix, None, "leaf", span, n_jobs).astype(np.float32)
         if not is_strict:
             return leaves[:, 0] if leaves.shape[1] == 1 else leaves
         rounds = self.rounds if span is None else span[1] - span[0]

@@ -1,5 +1,6 @@
 """XGBoost's scikit-learn estimators."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -54,7 +55,7 @@ class XGBModel(Estimator):
     ) -> Self:
         """`info` has a DMatrix's arguments: each for the training set, and for the others."""
         if y is None:
-            raise ValueError("fit requires y to be passed, but the target y is None")
+            raise ValueError("fit requires y to be passed, but the target y is None; pass labels")
         if weights is not None and self.feature_weights is not None:
             raise ValueError("`feature_weights` is given to both the constructor and fit")
         dtrain = self._matrix(X, label=y, **{name: own for name, (own, _) in info.items()})
@@ -65,7 +66,7 @@ class XGBModel(Estimator):
             self._params_for(dtrain),
             dtrain,
             self.get_num_boosting_rounds(),
-            evals=self._evals(list(eval_set or ()), info),
+            evals=self._evals(list(eval_set or ()), info, (X, y), dtrain),
             obj=adapters.objective(self.objective),
             custom_metric=adapters.metrics(self.eval_metric, is_by_group=is_ranker),
             early_stopping_rounds=self.early_stopping_rounds,
@@ -74,7 +75,7 @@ class XGBModel(Estimator):
             xgb_model=earlier.get_booster() if isinstance(earlier, XGBModel) else earlier,
             callbacks=self.callbacks,
         )
-        vars(self).pop("evals_result_", None)
+        self.__dict__.pop("evals_result_", None)
         if history:
             self.evals_result_ = history
         return self
@@ -86,17 +87,23 @@ class XGBModel(Estimator):
         info |= {"feature_types": self.feature_types, "enable_categorical": self.enable_categorical}
         return Borrowed(X, missing=self.missing, **info)
 
-    def _evals(self, sets: list[Any], info: Any) -> list[tuple[DMatrix, str]]:
+    def _evals(
+        self, sets: list[Any], info: Any, trained: Any, dtrain: DMatrix
+    ) -> list[tuple[DMatrix, str]]:
         listed = {name: others for name, (_, others) in info.items() if others is not None}
         for name, others in listed.items():
             if len(others) != len(sets):
                 raise ValueError(
                     f"{_EVAL_NAMES[name]} has {len(others)} items, but `eval_set` has {len(sets)}"
                 )
-        return [
-            (self._matrix(X, label=y, **{n: v[i] for n, v in listed.items()}), f"validation_{i}")
-            for i, (X, y) in enumerate(sets)
-        ]
+        evals = []
+        for number, (X, y) in enumerate(sets):
+            given = {name: listed[name][number] if name in listed else None for name in info}
+            ours = *trained, *(own for own, _ in info.values())
+            is_dtrain = all(map(operator.is_, (X, y, *given.values()), ours))
+            data = dtrain if is_dtrain else self._matrix(X, label=y, **given)
+            evals.append((data, f"validation_{number}"))
+        return evals
 
     def predict(
         self,
@@ -127,6 +134,8 @@ class XGBModel(Estimator):
 
 
 class XGBRegressor(RegressorMixin, XGBModel):  # type: ignore[misc]
+    _estimator_type = "regressor"
+
     def __init__(self, *, objective: Any = "reg:squarederror", **kwargs: Any) -> None:
         super().__init__(objective=objective, **kwargs)
 
@@ -138,6 +147,8 @@ class XGBRegressor(RegressorMixin, XGBModel):  # type: ignore[misc]
 
 class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
     """Its labels are 0, 1, 2…, or several columns of 0 and 1."""
+
+    _estimator_type = "classifier"
 
     def __init__(self, *, objective: Any = "binary:logistic", **kwargs: Any) -> None:
         super().__init__(objective=objective, **kwargs)
@@ -151,7 +162,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
     def classes_(self) -> NDArray[np.intp]:
         return np.arange(self.n_classes_)
 
-    def _fit(self, X: Any, y: Any, *others: Any) -> Self:  # type: ignore[override]
+    def _fit(self, X: Any, y: Any, *others: Any) -> Self:
         classes = np.unique(np.asarray(y.collect() if hasattr(y, "collect") else y))
         if y is not None and not np.array_equal(classes, np.arange(len(classes))):
             raise ValueError(
@@ -299,7 +310,7 @@ class XGBRanker(XGBModel):
                 raise ValueError("`qid` is both a column of X and an argument; pass one of them")
             info["qid"] = X["qid"]
         if info.get("qid") is None and info.get("group") is None:
-            raise ValueError("ranking needs `group` or `qid`, or a column of X named qid")
+            raise ValueError("Either `group` or `qid` must be given, or a column of X named qid")
         return super()._matrix(features, **info)
 
     def score(self, X: Any, y: Any) -> float:

@@ -151,7 +151,7 @@ class State:
 
     def _of_early_stopping(self, key: str) -> str:
         if key not in self._attributes:
-            raise AttributeError(f"`{key}` is set by early stopping, which was not used")
+            raise AttributeError(f"there is no `{key}` unless early stopping is used")
         return self._attributes[key]
 
     @property
@@ -217,7 +217,7 @@ class State:
 
     def __getstate__(self) -> dict[str, Any]:
         scorer = self._fitted() if self._cache else self._current()
-        state = self.__dict__ | {"_fit": None, "_cache": [], "_scorer": None}
+        state: dict[str, Any] = self.__dict__ | {"_fit": None, "_cache": [], "_scorer": None}
         return state | {"_model": scorer and scorer.model.to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -256,13 +256,16 @@ class State:
         rounds = slice(None) if rounds is ... else rounds
         if not isinstance(rounds, slice):
             raise TypeError(f"rounds are picked by an int or a slice, got {rounds!r}")
-        start, stop = (0 if end in (None, ...) else end for end in (rounds.start, rounds.stop))
         count, step = self.num_boosted_rounds(), 1 if rounds.step is None else rounds.step
-        if start < 0 or step < 1 or (stop or count) <= start <= count - 1 or stop < 0:
-            raise XGBoostError(f"Invalid slice: {rounds} must run forwards, from 0 or later")
+        start = 0 if rounds.start in (None, ...) else rounds.start
+        stop = count if rounds.stop in (None, ...) or rounds.stop == start == 0 else rounds.stop
+        if start < 0 or step < 1 or (stop < start and rounds.stop not in (None, ...)):
+            raise XGBoostError(f"Invalid {rounds}: it needs stop > start >= 0, and a step >= 1")
         if stop > count or start >= count:
             raise IndexError(f"Layer index out of range: the booster has {count} rounds")
-        return range(start, stop or count, step)
+        if start == stop:
+            raise XGBoostError(f"Empty slice: {rounds} has no rounds")
+        return range(start, stop, step)
 
     def __iter__(self) -> Iterator[Self]:
         return (self[number] for number in range(self.num_boosted_rounds()))

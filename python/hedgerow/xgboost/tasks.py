@@ -8,7 +8,7 @@ import numpy as np
 from .. import metrics
 from ..importers.xgboost import OURS
 from ..metrics import Metric
-from ..objectives import OBJECTIVES, Objective, Softmax
+from ..objectives import OBJECTIVES, LogisticRaw, Objective, Softmax
 from ..objectives.base import Values
 from ..task import Task
 from .errors import XGBoostError
@@ -29,8 +29,14 @@ class _CentredSoftmax(Softmax):
         return logs - np.sum(logs, axis=-1, keepdims=True) / self._count
 
 
-class _ClassMargins(Softmax):
-    """For `num_class` beside a caller's own objective, where no link is named."""
+class _RawLogistic(LogisticRaw):
+    def intercept(self, mean: Values) -> Values:
+        """XGBoost starts from the mean itself, not from its log odds."""
+        return mean
+
+
+class ClassMargins(Softmax):
+    """For `num_class` beside a caller's own objective and `reg:squarederror`, which has no link."""
 
     default_metric = "merror"
 
@@ -47,7 +53,8 @@ class _Task(Task):
 
 
 def objective_name(settings: dict[str, Any]) -> str:
-    return str(settings.get("objective", "reg:squarederror"))
+    usual = "multi:softmax" if settings.get("num_class", 0) > 1 else "reg:squarederror"
+    return str(settings.get("objective", usual))
 
 
 def takes_scale(settings: dict[str, Any]) -> bool:
@@ -68,8 +75,8 @@ def objective_of(settings: dict[str, Any]) -> Objective:
     if name == "softmax":
         return _CentredSoftmax(count)
     if name == "squared_error" and count > 1:
-        return _ClassMargins()
-    return _configured(name, settings)
+        return ClassMargins()
+    return _RawLogistic() if name == "logistic_raw" else _configured(name, settings)
 
 
 def task_of(settings: dict[str, Any], width: int) -> Task:

@@ -36,10 +36,10 @@ def train(
     booster = container.before_training(booster)
     if not _train_in_batches(booster, dtrain, num_boost_round, evals, obj, container):
         _train_by_rounds(booster, dtrain, num_boost_round, evals, obj, container)
-    booster = container.after_training(booster)
+    trained: Booster = container.after_training(booster)
     if evals_result is not None:
         evals_result.update(container.history)
-    return booster.reset()
+    return trained.reset()
 
 
 def _all_callbacks(
@@ -69,7 +69,7 @@ def _train_by_rounds(
 def _train_in_batches(
     booster: Booster, dtrain: DMatrix, rounds: int, evals: Evals, obj: Any, hooks: CallbackContainer
 ) -> bool:
-    """Runs many rounds in one call, if no callback needs more than their scores. Otherwise False."""
+    """Runs many rounds a call, if callbacks need only their scores. Returns whether it could."""
     is_plain = all(type(c) in (EarlyStopping, EvaluationMonitor) for c in hooks.callbacks)
     if obj or hooks.metric or not is_plain or rounds < 1 or not booster._reports_metrics():
         return False
