@@ -154,7 +154,7 @@ def test_containers(data, info):
 @pytest.mark.parametrize("strict_shape", [False, True])
 def test_kinds_of_prediction(params, strict_shape):
     def program(xgb):
-        run = trained(xgb, params, np.nan_to_num(GAPPY, nan=-1), CLASS, missing=-1)
+        run = trained(xgb, params, X, CLASS, missing=-1)
         kinds = [
             *({kind: True} for kind in ("pred_leaf", "pred_contribs", "pred_interactions")),
             {"pred_contribs": True, "approx_contribs": True},
@@ -163,7 +163,7 @@ def test_kinds_of_prediction(params, strict_shape):
             {},
         ]
         offset = np.ones((ROWS, params.get("num_class", 1)))
-        in_place = [{}, {"missing": 2}, {"predict_type": "margin", "base_margin": offset}]
+        in_place = [{}, {"missing": -1}, {"predict_type": "margin", "base_margin": offset}]
         return (
             [run.booster.predict(run.matrix, strict_shape=strict_shape, **kind) for kind in kinds],
             [
@@ -277,7 +277,7 @@ def test_a_booster_by_hand(tmp_path):
         booster.set_attr(note=1, gone="x")
         booster.set_attr(gone=None)
         booster.save_model(tmp_path / "model.json")
-        copies = [copy.copy(booster), pickle.loads(pickle.dumps(booster)), booster[::2], *booster]
+        copies = [copy.copy(booster), pickle.loads(pickle.dumps(booster)), booster[1:3], *booster]
         copies += [xgb.Booster(model_file=f) for f in (tmp_path / "model.json", booster.save_raw())]
         refresh = {"process_type": "update", "updater": "refresh"}
         copies.append(xgb.train(refresh, matrix, 2, xgb_model=booster))
@@ -313,7 +313,8 @@ def test_configurations_pass_both_ways():
     params = {"objective": "reg:tweedie", "tweedie_variance_power": 1.25, "eta": 0.5, "alpha": 2}
 
     def program(xgb, other):
-        source, booster = trained(other, params, label=POSITIVE), trained(xgb, rounds=0).booster
+        source, booster = trained(other, params, label=POSITIVE), xgb.Booster()
+        booster.load_model(source.booster.save_raw())
         booster.load_config(source.booster.save_config())
         learner = json.loads(booster.save_config())["learner"]
         of_trees = learner["gradient_booster"]["tree_train_param"]

@@ -2,10 +2,13 @@
 
 import importlib
 import json
+import os
 import pickle
+import re
 import subprocess
 import sys
 from io import BytesIO
+from pathlib import Path
 
 import graphviz
 import numpy as np
@@ -212,6 +215,24 @@ def test_training_imports_neither_scikit_learn_nor_pandas():
         "assert not {'sklearn', 'pandas', 'scipy', 'matplotlib'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_recipes_for_shap_optuna_and_mlflow(tmp_path):
+    page = (Path(__file__).parent.parent / "docs/migrating.md").read_text()
+    code = "\n".join(re.findall(r"```py(?:thon)?\n(.*?)```", page, re.DOTALL))
+    offline = {
+        "MLFLOW_TRACKING_URI": (tmp_path / "runs").as_uri(),
+        "MLFLOW_ALLOW_FILE_STORE": "true",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+    }
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path, env=os.environ | offline)
+
+
+def test_a_slice_may_skip_rounds():
+    booster, margins = train({"base_score": 0}), []
+    for part in (booster[::2], booster[0], booster[2]):
+        margins.append(part.inplace_predict(X))
+    np.testing.assert_allclose(margins[0], margins[1] + margins[2], atol=1e-6)
 
 
 def test_it_does_not_stand_in_once_xgboost_is_imported():

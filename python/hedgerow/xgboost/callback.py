@@ -190,10 +190,11 @@ class EvaluationMonitor(TrainingCallback):
             raise ValueError(f"period must be 1 or more, got {period}")
         self.printer_rank, self.period, self.show_stdv = rank, period, show_stdv
         self._logger = logger
-        self._unprinted: tuple[int, Log] | None = None
+        self._unprinted: tuple[int, list[tuple[str, str, Any]]] | None = None
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Log) -> bool:
-        self._unprinted = (epoch, evals_log) if evals_log and not self.printer_rank else None
+        latest = [(d, m, scores[-1]) for d, log in evals_log.items() for m, scores in log.items()]
+        self._unprinted = (epoch, latest) if latest and not self.printer_rank else None
         if epoch % self.period == 0:
             self._print()
         return False
@@ -204,12 +205,8 @@ class EvaluationMonitor(TrainingCallback):
 
     def _print(self) -> None:
         if self._unprinted is not None:
-            (epoch, log), self._unprinted = self._unprinted, None
-            parts = [
-                f"\t{data}-{metric}:{self._text(scores[-1])}"
-                for data, metrics in log.items()
-                for metric, scores in metrics.items()
-            ]
+            (epoch, latest), self._unprinted = self._unprinted, None
+            parts = (f"\t{data}-{metric}:{self._text(score)}" for data, metric, score in latest)
             self._logger(f"[{epoch}]{''.join(parts)}\n")
 
     def _text(self, score: Any) -> str:

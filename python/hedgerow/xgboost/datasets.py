@@ -107,4 +107,7 @@ def _queries_and_weights(source: DMatrix, ranks: bool) -> tuple[Any, Any]:
     if is_by_row or not has_groups:
         return None, weights
     queries = np.repeat(np.arange(len(sizes)), sizes)
-    return queries, None if weights is None else weights[queries]
+    if weights is None:
+        return queries, None
+    # In XGBoost's ranking, only the groups' relative weights count.
+    return queries, weights[queries] / (weights.mean() if ranks and weights.any() else 1)

@@ -238,14 +238,15 @@ class State:
         return self.copy()
 
     def __getitem__(self, rounds: Any) -> Self:
-        """The booster of one round, or of a slice of them. It has no attributes."""
+        """The booster of one round, or of a slice of them. It has no best round."""
         model, numbers = self._fitted().model, self._numbers_of(rounds)
         part = self.copy()
         if numbers.step == 1:
             model = model.slice(numbers)
         else:
             model = Model(model._core.pick(list(numbers)), model.schema, None, model.params, [])
-        part._scorer, part._attributes = Scorer(model), {}
+        part._scorer = Scorer(model)
+        part.set_attr(best_iteration=None, best_score=None)
         return part
 
     def _numbers_of(self, rounds: Any) -> range:
