@@ -82,6 +82,7 @@ BOUNDS = {"label_lower_bound": POSITIVE, "label_upper_bound": np.where(BINARY, P
     ("params", "label", "info"),
     [
         ({}, NUMBER, {}),
+        ({}, NUMBER, {"feature_weights": [0, 1, 1, 1]}),
         ({"eval_metric": ["mae", "mphe", "rmse"], "huber_slope": 2}, NUMBER, {"weight": WEIGHT}),
         ({"eta": "0.1", "lambda": 5, "alpha": 3, "min_split_loss": 9, "seed": -1}, NUMBER, {}),
         ({"tree_method": "exact", "max_delta_step": 0.5}, NUMBER, {}),
@@ -385,6 +386,12 @@ def test_data_files(tmp_path):
         ]
 
     compare(program)
+
+
+def test_a_libsvm_file_may_lack_the_last_columns(tmp_path):
+    (tmp_path / "a.svm").write_text("1 0:1 1:2\n0 1:4\n")
+    uri = f"{tmp_path}/a.svm?format=libsvm"
+    compare(lambda xgb: trained(xgb, data=GAPPY).booster.predict(xgb.DMatrix(uri)))
 
 
 MISTAKES = {

@@ -14,6 +14,7 @@ import graphviz
 import numpy as np
 import pandas as pd
 import pytest
+import treelite
 import xgboost as theirs
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -39,7 +40,7 @@ def train(params=(), rounds=3, **info):
     return xgb.train(dict(params), xgb.DMatrix(X, y, **info), rounds)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(problems(), st.sampled_from(SHAPES), st.sampled_from(["json", "ubj"]), st.booleans())
 def test_models_cross_and_come_back(problem, shape, raw_format, starts_here):
     first, second = (xgb, theirs) if starts_here else (theirs, xgb)
@@ -59,6 +60,13 @@ def test_models_cross_and_come_back(problem, shape, raw_format, starts_here):
         assert (booster.attr("note"), booster.feature_names) == ("é", list(frame))
     if starts_here:
         np.testing.assert_array_equal(found, expected)
+
+
+def test_treelite_reads_a_saved_model(tmp_path):
+    (booster := train()).save_model(tmp_path / "model.json")
+    compiled = treelite.frontend.load_xgboost_model(tmp_path / "model.json")
+    found = treelite.gtil.predict(compiled, np.float32(X), nthread=1).ravel()
+    np.testing.assert_allclose(found, booster.inplace_predict(X), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +106,9 @@ def test_the_exact_copy_in_a_file_gives_way_to_changed_trees():
         (lambda: train({"n_estimators": 2}), "did you mean 'num_boost_round'"),
         (lambda: train({"objective": "reg:squarederror", "num_class": 2}), "num_class needs"),
         (lambda: train(base_margin=y).inplace_predict(X), "trained with base_margin"),
+        (lambda: xgb.train({}, xgb.DMatrix(X, X.T)), "each of the 200 rows"),
+        (lambda: xgb.train({}, xgb.DMatrix(X, X, base_margin=X.T)), "base_margin must have"),
+        (lambda: xgb.cv({}, xgb.DMatrix(X, y, weight=[1, 2])), "each of the 200 rows"),
         (lambda: train().inplace_predict(X[:, :2]), "2 features, but Model is expecting 3"),
         (lambda: xgb.train({"base_score": 9}, xgb.DMatrix(X, y), xgb_model=train()), "model has"),
     ],

@@ -68,7 +68,8 @@ def write(settings: dict[str, Any], scorer: Scorer | None) -> dict[str, Any]:
         "objective": objective_section(settings),
     }
     if scorer and "position_bias" in (notes := scorer.model._notes):
-        learner["objective"] |= dict(zip(("ti+", "tj-"), notes["position_bias"], strict=True))
+        for key, ratios in zip(("ti+", "tj-"), notes["position_bias"], strict=True):
+            learner["objective"][key] = ratios[: settings.get("lambdarank_num_pair_per_sample")]
     return {"learner": learner, "version": list(XGBOOST_VERSION)}
 
 

@@ -54,7 +54,7 @@ class Data(Dataset):
 
 def label_width(source: DMatrix) -> int | None:
     labels = source._info.get("label")
-    return None if labels is None else labels.size // len(labels)
+    return None if labels is None else labels.size // source.num_row()
 
 
 def data_of(source: DMatrix, task: Task, *, ranks: bool = False, is_bare: bool = False) -> Data:

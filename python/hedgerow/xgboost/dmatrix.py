@@ -97,6 +97,7 @@ class DMatrix:
         with as_xgboost_errors:
             table, info = data_files.read(uri)
         self._features = Features.of(table, self.missing)
+        self._features.is_open = "format=libsvm" in os.fspath(uri)
         self.set_info(**info)
 
     def set_info(
@@ -149,8 +150,10 @@ class DMatrix:
             raise ValueError(f"{field} has too many dimensions: its shape is {values.shape}")
         if not (may_be_wide and values.size):
             return values.ravel()
-        if not rows or values.size % rows or (values.ndim == 2 and len(values) not in (1, rows)):
+        if not rows or values.size % rows:
             raise XGBoostError(f"{field} has the shape {values.shape}, but there are {rows} rows")
+        if values.ndim == 2 and values.size > rows:
+            return values  # if it is transposed, whatever reads it says so
         return values.ravel() if values.size == rows else values.reshape(rows, -1)
 
     def set_uint_info(self, field: str, data: Any) -> None:
@@ -289,7 +292,12 @@ class DMatrix:
             raise XGBoostError(f"rindex must hold row numbers from 0 to {self.num_row() - 1}")
         rows, part = rows.astype(np.intp), copy(self)
         part._features, part._derived = self._features.take(rows), {}
-        part._info = {n: info[n][rows] for n in _OF_ROWS if len(info.get(n, ())) == self.num_row()}
+        fields = info.keys() & _OF_ROWS
+        if "group_ptr" in info and len(info.get("weight", ())) != self.num_row():
+            fields.discard("weight")
+        if odd := [field for field in fields if len(info[field]) != self.num_row()]:
+            raise XGBoostError(f"{odd[0]} must have a value for each of the {self.num_row()} rows")
+        part._info = {field: info[field][rows] for field in fields}
         part._info |= {name: info[name] for name in info.keys() & {"feature_weights"}}
         return part
 
@@ -331,7 +339,7 @@ class QuantileDMatrix(DMatrix):
         return super().get_quantile_cut() if self.ref is None else self.ref.get_quantile_cut()
 
 
-class Borrowed(DMatrix):
+class Borrowed(QuantileDMatrix):
     """One that is done with before the caller can change its data."""
 
     def _hold(self, data: Any) -> Any:

@@ -84,6 +84,8 @@ class Features:
 
     table: Table
     missing: float | None = None
+    #: Whether more columns may follow, all missing. A LIBSVM file does not give its width.
+    is_open: bool = False
 
     @classmethod
     def of(cls, table: Table, missing: float | None) -> Self:
@@ -103,7 +105,11 @@ class Features:
             self._refuse_bare_codes(schema)
         if schema.missing != self.missing:
             schema = replace(schema, missing=self.missing)
-        return encode(self.table, schema, use, kept)
+        table = self.table
+        if self.is_open and table.width < len(schema.columns):
+            (widened := table.sparse.copy()).resize(table.rows, len(schema.columns))
+            table = to_table(widened)
+        return encode(table, schema, use, kept)
 
     def _refuse_bare_codes(self, schema: Schema) -> None:
         for position, column in enumerate(schema.columns[: self.table.width]):
@@ -151,7 +157,7 @@ class Features:
         if table.names is None:
             whole = table.array if table.sparse is None else table.sparse
             if whole is not None:
-                return type(self)(to_table(whole[rows]), self.missing)
+                return replace(self, table=to_table(whole[rows]))
         part = Table((len(rows), table.width), table.names, lambda i: _take(table.column(i), rows))
         return type(self)(part, self.missing)
 

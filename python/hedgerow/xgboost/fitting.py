@@ -44,7 +44,7 @@ class Fit:
         if not is_bare and tasks.takes_scale(settings):
             data = data.scaled(settings.get("scale_pos_weight", 1.0))
         given = parameters.for_trainer(settings, names, source.num_col())
-        given |= {"eval_metric": self.metrics, "feature_weights": _feature_weights(source)}
+        given |= {"eval_metric": self.metrics, "feature_weights": _feature_weights(source, given)}
         _settle_bins(source, given)
         model = earlier.model_for(source._info.get("base_margin")) if earlier else None
         given["base_score"] = self._base_score(given["base_score"], model, settings)
@@ -142,9 +142,11 @@ def _for_judging(source: DMatrix, task: Task, metrics: list[Metric]) -> Data:
     return data_of(source, task, ranks=any(metric.judges == "a ranking" for metric in metrics))
 
 
-def _feature_weights(source: DMatrix) -> list[float] | None:
+def _feature_weights(source: DMatrix, given: dict[str, Any]) -> list[float] | None:
+    """They only weigh draws, so without any a feature of weight 0 is still used."""
     weights = source._info.get("feature_weights")
-    return None if weights is None else list(weights.tolist())
+    has_draws = any(share < 1 for name, share in given.items() if name.startswith("colsample"))
+    return list(weights.tolist()) if weights is not None and has_draws else None
 
 
 def _settle_bins(source: DMatrix, given: dict[str, Any]) -> None:

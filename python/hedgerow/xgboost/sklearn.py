@@ -85,7 +85,7 @@ class XGBModel(Estimator):
 
     def _matrix(self, X: Any, **info: Any) -> DMatrix:
         info |= {"feature_types": self.feature_types, "enable_categorical": self.enable_categorical}
-        return Borrowed(X, missing=self.missing, **info)
+        return Borrowed(data=X, missing=self.missing, **info)
 
     def _evals(
         self, sets: list[Any], info: Any, trained: Any, dtrain: DMatrix
