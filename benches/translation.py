@@ -8,6 +8,7 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import hedgerow as hr
 from hedgerow import xgboost as xgb
@@ -26,10 +27,12 @@ def fits(rows, width, rounds):
     watched = [(X[::4].copy(), y[::4])]
     stopping = {"early_stopping_rounds": rounds}
 
-    def estimator(kind, settings, **given):
+    def estimator(kind, settings, X=X, **given):
         return lambda: kind(n_estimators=rounds, **SHARED, **settings).fit(X, y, **given)
 
     yield "fit", estimator(hr.Classifier, {}), estimator(xgb.XGBClassifier, {})
+    frame = pd.DataFrame(X)
+    yield "fit, frame", estimator(hr.Classifier, {}, frame), estimator(xgb.XGBClassifier, {}, frame)
     yield (
         "fit, early stopping",
         estimator(hr.Classifier, stopping, eval_set=watched),
@@ -43,14 +46,12 @@ def fits(rows, width, rounds):
 
 
 def scores(rows, ours, theirs):
-    import pandas as pd
-
     X = table(rows, ours.n_features_in_)[0]
     model, booster, data = ours.model_, theirs.get_booster(), xgb.DMatrix(X)
     predict, frame = partial(model.predict, X, n_jobs=1), pd.DataFrame(X)
     yield "predict_proba", partial(ours.predict_proba, X), partial(theirs.predict_proba, X)
     yield (
-        "the same, frame",
+        "predict_proba, frame",
         partial(ours.predict_proba, frame),
         partial(theirs.predict_proba, frame),
     )

@@ -268,7 +268,7 @@ class DMatrix:
             return self._features.present(self._schema()).astype(np.float32)
 
     def get_categories(self, export_to_arrow: bool = False) -> Categories:
-        return Categories(self.feature_names, self._schema().columns)
+        return Categories(self.feature_names, self._schema().columns, export_to_arrow)
 
     def get_quantile_cut(self) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
         """Where each feature's cuts start, and the cuts: a category's codes, or its bins' ends."""

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -210,18 +209,16 @@ class Categories:
 
     names: list[str] | None
     columns: tuple[Column, ...]
-
-    @cached_property
-    def _levels(self) -> list[tuple[Any, ...]]:
-        return [column.levels for column in self.columns]
+    is_for_arrow: bool
 
     def empty(self) -> bool:
-        return not any(self._levels)
+        return not any(column.levels for column in self.columns)
 
     def to_arrow(self) -> list[tuple[str, Any]]:
-        """It needs no `export_to_arrow` beforehand."""
+        if not self.is_for_arrow:
+            raise ValueError("to_arrow needs get_categories(export_to_arrow=True)")
         import pyarrow as pa
 
         names = self.names or map(str, range(len(self.columns)))
-        arrays = (pa.array(levels) if levels else None for levels in self._levels)
+        arrays = (pa.array(column.levels) if column.levels else None for column in self.columns)
         return list(zip(names, arrays, strict=True))

@@ -32,14 +32,8 @@ class Fit:
         is_bare: bool,
     ) -> None:
         self.source, self.is_bare, self._derived = source, is_bare, source._derived
-        width = label_width(source) or 1
-        self.task = task = tasks.task_of(settings, max(width, settings.get("num_target", 1)))
-        if isinstance(task.objective, tasks.ClassMargins) and not is_bare:
-            raise XGBoostError(
-                "num_class needs multi:softprob, multi:softmax or your own objective"
-            )
+        self.task = task = _task_for(source, settings, is_bare=is_bare)
         self.metrics = tasks.metrics_of(settings, task.objective)
-        parameters.warn_of_unused(settings, tasks.settings_in_use(settings, task.objective))
         data = data_of(source, task, is_bare=is_bare)
         if not is_bare and tasks.takes_scale(settings):
             data = data.scaled(settings.get("scale_pos_weight", 1.0))
@@ -54,7 +48,6 @@ class Fit:
             raise XGBoostError("process_type='update' needs a model to update")
         self.trainer = Trainer(data, task, given, earlier=model, refits=bool(self._refreshed))
         self._watched: dict[DMatrix, tuple[Any, int]] = {}
-        self._judged_until: dict[int, int] = {}
 
     def _base_score(self, given: Any, earlier: Model | None, settings: dict[str, Any]) -> Any:
         objective = self.task.objective
@@ -134,8 +127,17 @@ def judge_once(
     data, judge = _for_judging(source, task, metrics), Judge(task, metrics)
     rows, matrix = data.rows(task, model.schema), data.matrix(model.schema, "scoring")
     margins = model._core.predict(matrix, rows.offsets, "margin", None, n_jobs)
-    scores = judge.for_rows(rows)(judge.core.of(margins.T.ravel(), rows.for_core(task)), np.array)  # type: ignore[arg-type]
+    values = judge.core.of(margins.T.ravel(), rows.for_core(task))
+    scores = judge.for_rows(rows)(values, lambda: task.objective.link(margins))
     return {metric.name: score for metric, score in zip(judge.metrics, scores, strict=True)}
+
+
+def _task_for(source: DMatrix, settings: dict[str, Any], *, is_bare: bool) -> Task:
+    task = tasks.task_of(settings, max(label_width(source) or 1, settings.get("num_target", 1)))
+    if isinstance(task.objective, tasks.ClassMargins) and not is_bare:
+        raise XGBoostError("num_class needs multi:softprob, multi:softmax or your own objective")
+    parameters.warn_of_unused(settings, tasks.settings_in_use(settings, task.objective))
+    return task
 
 
 def _for_judging(source: DMatrix, task: Task, metrics: list[Metric]) -> Data:

@@ -179,7 +179,7 @@ class State:
         return len(self._fitted().model.schema.columns)
 
     def get_categories(self, export_to_arrow: bool = False) -> Categories:
-        return Categories(self.feature_names, self._fitted().model.schema.columns)
+        return Categories(self.feature_names, self._fitted().model.schema.columns, export_to_arrow)
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
         from . import model_files
