@@ -22,6 +22,10 @@ def table(rows, width):
     return X, (X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2]) > rng.normal(size=rows) / 2).astype(int)
 
 
+def named(X):
+    return pd.DataFrame(X).add_prefix("x")
+
+
 def fits(rows, width, rounds):
     X, y = table(rows, width)
     watched = [(X[::4].copy(), y[::4])]
@@ -31,7 +35,7 @@ def fits(rows, width, rounds):
         return lambda: kind(n_estimators=rounds, **SHARED, **settings).fit(X, y, **given)
 
     yield "fit", estimator(hr.Classifier, {}), estimator(xgb.XGBClassifier, {})
-    frame = pd.DataFrame(X)
+    frame = named(X)
     yield "fit, frame", estimator(hr.Classifier, {}, frame), estimator(xgb.XGBClassifier, {}, frame)
     yield (
         "fit, early stopping",
@@ -47,8 +51,9 @@ def fits(rows, width, rounds):
 
 def scores(rows, ours, theirs):
     X = table(rows, ours.n_features_in_)[0]
-    model, booster, data = ours.model_, theirs.get_booster(), xgb.DMatrix(X)
-    predict, frame = partial(model.predict, X, n_jobs=1), pd.DataFrame(X)
+    model, booster = ours.model_, theirs.get_booster()
+    data = xgb.DMatrix(X, feature_names=booster.feature_names)
+    predict, frame = partial(model.predict, X, n_jobs=1), named(X)
     yield "predict_proba", partial(ours.predict_proba, X), partial(theirs.predict_proba, X)
     yield (
         "predict_proba, frame",
@@ -57,7 +62,11 @@ def scores(rows, ours, theirs):
     )
     yield "inplace_predict", predict, partial(booster.inplace_predict, X)
     yield "predict", predict, partial(booster.predict, data)
-    yield "DMatrix and predict", predict, lambda: booster.predict(xgb.DMatrix(X))
+    yield (
+        "DMatrix and predict",
+        predict,
+        lambda: booster.predict(xgb.DMatrix(X), validate_features=False),
+    )
     if rows <= 1_000:
         explain = partial(model.explain, X, n_jobs=1)
         yield "SHAP", explain, partial(booster.predict, data, pred_contribs=True)
@@ -91,7 +100,8 @@ def main():
         report(f"{rows:,} × {width}, {rounds} rounds", fits(rows, width, rounds), options.turns)
     X, y = table(20_000, 28)
     fitted = [
-        kind(n_estimators=100, **SHARED).fit(X, y) for kind in (hr.Classifier, xgb.XGBClassifier)
+        kind(n_estimators=100, **SHARED).fit(named(X), y)
+        for kind in (hr.Classifier, xgb.XGBClassifier)
     ]
     for rows in (1, 1_000, options.large):
         report(f"{rows:,} rows", scores(rows, *fitted), options.turns)

@@ -172,8 +172,9 @@ class Booster(Inspection):
             raise XGBoostError(f"predict_type must be 'value' or 'margin', got {predict_type!r}")
         scorer, is_margin, names = self._fitted(), predict_type == "margin", None
         if type(data) is not np.ndarray or data.ndim != 2 or data.dtype.kind != "f":
-            names = names_of(data := as_table(data))
-            data = data.reshape(-1, 1) if names is None and data.ndim == 1 else data
+            data = as_table(data)
+            data = data.reshape(-1, 1) if isinstance(data, np.ndarray) and data.ndim == 1 else data
+            names = names_of(data) if self.feature_names or not scorer.knows_levels else None
         if validate_features and names is not None:
             self._validate_features(names)
         span, n_jobs = scorer.span(iteration_range), threads(self._settings)

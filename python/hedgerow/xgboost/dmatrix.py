@@ -64,7 +64,7 @@ class DMatrix:
         self._categories = feature_types if isinstance(feature_types, Categories) else None
         #: What has been made from it. A change replaces this dict.
         self._derived: dict[Any, Any] = {}
-        if isinstance(data, str) or hasattr(type(data), "__fspath__"):
+        if type(data) is not np.ndarray and isinstance(data, str | os.PathLike):
             self._read_file(data)
         else:
             self._read(self._hold(as_table(data)), feature_names, enable_categorical)

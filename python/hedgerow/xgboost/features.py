@@ -49,7 +49,7 @@ def as_table(data: Any) -> Any:
 
 def names_of(data: Any) -> list[str] | None:
     """A frame's `feature_names`. The levels of a MultiIndex are joined by spaces."""
-    if not hasattr(type(data), "columns"):
+    if type(data) is np.ndarray or not hasattr(type(data), "columns"):
         return None
     labels = data.column_names if hasattr(type(data), "column_names") else data.columns
     labels = labels if type(labels) is list else labels.tolist()
