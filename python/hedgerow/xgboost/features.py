@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -34,28 +33,29 @@ def as_table(data: Any) -> Any:
     """XGBoost also takes one column, a lazy frame, and arrays of objects."""
     if type(data) is np.ndarray and data.dtype.kind in "biuf":
         return data
-    if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
+    if hasattr(type(data), "columns"):
+        return data.collect() if hasattr(type(data), "collect") else data
+    if hasattr(data, "to_frame"):
         return data.to_frame()
-    if is_from(data, "polars", "LazyFrame"):
-        return data.collect()
-    if is_from(data, "scipy.sparse", "sparray", "spmatrix") or hasattr(data, "columns"):
+    if is_from(data, "scipy.sparse", "sparray", "spmatrix"):
         return data
     if not isinstance(data, list | tuple) and not hasattr(data, "__array__"):
         raise TypeError(f"data cannot be a {type(data).__name__}; use an array or a frame")
     array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    if array.dtype.kind in "SV":
+        raise ValueError(f"data cannot have the type {array.dtype}")
     return array.astype(np.float64) if array.dtype.kind in "OU" else array
 
 
 def names_of(data: Any) -> list[str] | None:
-    labels = getattr(data, "column_names" if is_from(data, "pyarrow", "Table") else "columns", None)
-    if is_from(data, "pyarrow", "RecordBatch"):
-        labels = data.schema.names
-    if labels is None:
+    """A frame's `feature_names`. The levels of a MultiIndex are joined by spaces."""
+    if type(data) is np.ndarray or not hasattr(type(data), "columns"):
         return None
-    return [
-        " ".join(map(str, label)) if type(label) is tuple else str(label)
-        for label in (labels if type(labels) is list else labels.tolist())
-    ]
+    labels = data.column_names if hasattr(type(data), "column_names") else data.columns
+    labels = labels if type(labels) is list else labels.tolist()
+    if labels and type(labels[0]) is tuple:
+        return [" ".join(map(str, label)) for label in labels]
+    return list(map(str, labels))
 
 
 def types_of(data: Any, names: list[str]) -> list[str]:
@@ -83,6 +83,8 @@ class Features:
 
     table: Table
     missing: float | None = None
+    #: Whether more columns may follow, all missing. A LIBSVM file does not give its width.
+    is_open: bool = False
 
     @classmethod
     def of(cls, table: Table, missing: float | None) -> Self:
@@ -100,7 +102,13 @@ class Features:
     ) -> _core.Matrix:
         if self.table.names is not None:
             self._refuse_bare_codes(schema)
-        return encode(self.table, _with_missing(schema, self.missing), use, kept)
+        if schema.missing != self.missing:
+            schema = replace(schema, missing=self.missing)
+        table = self.table
+        if self.is_open and table.width < len(schema.columns):
+            (widened := table.sparse.copy()).resize(table.rows, len(schema.columns))
+            table = to_table(widened)
+        return encode(table, schema, use, kept)
 
     def _refuse_bare_codes(self, schema: Schema) -> None:
         for position, column in enumerate(schema.columns[: self.table.width]):
@@ -148,7 +156,7 @@ class Features:
         if table.names is None:
             whole = table.array if table.sparse is None else table.sparse
             if whole is not None:
-                return type(self)(to_table(whole[rows]), self.missing)
+                return replace(self, table=to_table(whole[rows]))
         part = Table((len(rows), table.width), table.names, lambda i: _take(table.column(i), rows))
         return type(self)(part, self.missing)
 
@@ -186,16 +194,6 @@ class Features:
         return sparse.csr_matrix((values[is_present], places), (table.rows, table.width))
 
 
-def _with_missing(schema: Schema, missing: float | None) -> Schema:
-    if missing is None:
-        return schema
-    # Kept with the schema, so that scoring one row does not build it again.
-    known = schema.__dict__.get("with_missing")
-    if known is None or known.missing != missing:
-        known = schema.__dict__["with_missing"] = replace(schema, missing=missing)
-    return known
-
-
 def _take(raw: Raw | Scattered, rows: NDArray[np.intp]) -> Raw:
     if isinstance(raw, Coded):
         return replace(raw, codes=raw.codes[rows])
@@ -211,17 +209,16 @@ class Categories:
 
     names: list[str] | None
     columns: tuple[Column, ...]
-
-    @cached_property
-    def _levels(self) -> list[tuple[Any, ...]]:
-        return [column.levels for column in self.columns]
+    is_for_arrow: bool
 
     def empty(self) -> bool:
-        return not any(self._levels)
+        return not any(column.levels for column in self.columns)
 
     def to_arrow(self) -> list[tuple[str, Any]]:
+        if not self.is_for_arrow:
+            raise ValueError("to_arrow needs get_categories(export_to_arrow=True)")
         import pyarrow as pa
 
         names = self.names or map(str, range(len(self.columns)))
-        arrays = (pa.array(levels) if levels else None for levels in self._levels)
+        arrays = (pa.array(column.levels) if column.levels else None for column in self.columns)
         return list(zip(names, arrays, strict=True))

@@ -20,7 +20,7 @@ from .scoring import Scorer, base_scores
 
 
 class Fit:
-    """With `is_bare`, the caller supplies the gradients, for so many `outputs` if that is known."""
+    """With `is_bare`, the caller supplies the gradients."""
 
     def __init__(
         self,
@@ -32,17 +32,15 @@ class Fit:
         is_bare: bool,
     ) -> None:
         self.source, self.is_bare, self._derived = source, is_bare, source._derived
-        width = label_width(source) or 1
-        self.task = task = tasks.task_of(settings, max(width, settings.get("num_target", 1)))
+        self.task = task = _task_for(source, settings, is_bare=is_bare)
         self.metrics = tasks.metrics_of(settings, task.objective)
-        parameters.warn_of_unused(settings, tasks.settings_in_use(settings, task.objective))
         data = data_of(source, task, is_bare=is_bare)
         if not is_bare and tasks.takes_scale(settings):
             data = data.scaled(settings.get("scale_pos_weight", 1.0))
         given = parameters.for_trainer(settings, names, source.num_col())
-        given |= {"eval_metric": self.metrics, "feature_weights": _feature_weights(source)}
+        given |= {"eval_metric": self.metrics, "feature_weights": _feature_weights(source, given)}
         _settle_bins(source, given)
-        model = earlier and earlier.model_for(source._info.get("base_margin"))
+        model = earlier.model_for(source._info.get("base_margin")) if earlier else None
         given["base_score"] = self._base_score(given["base_score"], model, settings)
         self._is_light = _spare_light_rows(data, given, settings)
         self._refreshed = model if parameters.is_refreshing(settings) else None
@@ -50,7 +48,6 @@ class Fit:
             raise XGBoostError("process_type='update' needs a model to update")
         self.trainer = Trainer(data, task, given, earlier=model, refits=bool(self._refreshed))
         self._watched: dict[DMatrix, tuple[Any, int]] = {}
-        self._judged_until: dict[int, int] = {}
 
     def _base_score(self, given: Any, earlier: Model | None, settings: dict[str, Any]) -> Any:
         objective = self.task.objective
@@ -65,6 +62,7 @@ class Fit:
             return own
         given = given[0] if isinstance(given, list) and len(given) == 1 else given
         is_fixed = self.is_bare or objective.name == "aft"
+        is_fixed = is_fixed or not settings.get("boost_from_average", True)
         return 0.5 if given is None and is_fixed else given
 
     def serves(self, source: DMatrix, *, is_bare: bool) -> bool:
@@ -124,22 +122,33 @@ def judge_once(
     """The metrics on a DMatrix that no trainer watches."""
     task = tasks.task_of(settings, label_width(source) or 1)
     metrics = tasks.metrics_of(settings, task.objective)
-    model = scorer.model_for(source._info.get("base_margin"))
+    model = scorer.model_for(source._info.get("base_margin"), source._features.missing)
     require_link(model, task)
     data, judge = _for_judging(source, task, metrics), Judge(task, metrics)
     rows, matrix = data.rows(task, model.schema), data.matrix(model.schema, "scoring")
     margins = model._core.predict(matrix, rows.offsets, "margin", None, n_jobs)
-    scores = judge.for_rows(rows)(judge.core.of(margins.T.ravel(), rows.for_core(task)), np.array)  # type: ignore[arg-type]
+    values = judge.core.of(margins.T.ravel(), rows.for_core(task))
+    scores = judge.for_rows(rows)(values, lambda: task.objective.link(margins))
     return {metric.name: score for metric, score in zip(judge.metrics, scores, strict=True)}
+
+
+def _task_for(source: DMatrix, settings: dict[str, Any], *, is_bare: bool) -> Task:
+    task = tasks.task_of(settings, max(label_width(source) or 1, settings.get("num_target", 1)))
+    if isinstance(task.objective, tasks.ClassMargins) and not is_bare:
+        raise XGBoostError("num_class needs multi:softprob, multi:softmax or your own objective")
+    parameters.warn_of_unused(settings, tasks.settings_in_use(settings, task.objective))
+    return task
 
 
 def _for_judging(source: DMatrix, task: Task, metrics: list[Metric]) -> Data:
     return data_of(source, task, ranks=any(metric.judges == "a ranking" for metric in metrics))
 
 
-def _feature_weights(source: DMatrix) -> list[float] | None:
+def _feature_weights(source: DMatrix, given: dict[str, Any]) -> list[float] | None:
+    """They only weigh draws, so without any a feature of weight 0 is still used."""
     weights = source._info.get("feature_weights")
-    return None if weights is None else list(weights.tolist())
+    has_draws = any(share < 1 for name, share in given.items() if name.startswith("colsample"))
+    return list(weights.tolist()) if weights is not None and has_draws else None
 
 
 def _settle_bins(source: DMatrix, given: dict[str, Any]) -> None:
