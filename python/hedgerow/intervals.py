@@ -16,7 +16,7 @@ from .blend import trainer_for
 from .callbacks import LearningRate
 from .checks import Number
 from .dataset import Dataset
-from .draws import shuffled
+from .repeatable import shuffled
 from .loading import load
 from .model import Model
 from .objectives import SquaredError
@@ -64,7 +64,9 @@ def calibrate(
     schema = data.schema(given)
 
     def learn(is_training: NDArray[np.bool_] | None) -> Model:
-        trainer = Trainer(held, Task(SquaredError()), params, is_training=is_training, schema=schema)
+        trainer = Trainer(
+            held, Task(SquaredError()), params, is_training=is_training, schema=schema
+        )
         while trainer.rounds < _ROUNDS:
             trainer.advance(_ROUNDS - trainer.rounds)
         return trainer.snapshot()

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .draws import shuffled
+from .repeatable import ordered_sum, shuffled
 from .rows import Rows
 from .task import Task
 
@@ -23,7 +23,7 @@ _FOLDS = 10
 _MOST_TARGETS = 10
 _MOST_PAIRED_COLUMNS = 10
 #: Pairs add at most about this many features.
-_MOST_PAIR_FEATURES = 48
+_MOST_PAIR_FEATURES = 72
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ class Statistician:
 
     def _standardized(self, target: NDArray[Any]) -> NDArray[np.float64]:
         """In units that float32 can hold, with a mean of 0."""
-        total = _sum(self._weights)
-        centred = target - _sum(self._weights * target) / total
-        return centred / (_sum(self._weights * np.abs(centred)) / total or 1)  # type: ignore[no-any-return]
+        total = ordered_sum(self._weights)
+        centred = target - ordered_sum(self._weights * target) / total
+        return centred / (ordered_sum(self._weights * np.abs(centred)) / total or 1)  # type: ignore[no-any-return]
 
     def look_up(self, columns: Sequence[Codes]) -> Lookup:
         """The statistics of one column, or of two."""
@@ -116,10 +116,6 @@ class Statistician:
         merit = 0.0
         for target, means in zip(self._targets, lookup.by_row, strict=False):
             weighted = self._weights * means
-            agreement = max(_sum(weighted * target), 0)
-            merit += agreement * agreement / (_sum(weighted * means) or 1)
+            agreement = max(ordered_sum(weighted * target), 0)
+            merit += agreement * agreement / (ordered_sum(weighted * means) or 1)
         return merit
-
-
-def _sum(values: NDArray[Any]) -> float:
-    return float(np.cumsum(values)[-1])

@@ -117,7 +117,9 @@ def _plain(given: Mapping[str, Any], has_eval_set: bool) -> dict[str, Any]:
 
 def _refuse_folds(given: Mapping[str, Any], groups: Any, when: str) -> None:
     if "cv" in given or groups is not None:
-        raise ValueError(f"{'cv' if 'cv' in given else 'groups'} has no effect {when}; leave it out")
+        raise ValueError(
+            f"{'cv' if 'cv' in given else 'groups'} has no effect {when}; leave it out"
+        )
 
 
 def _continued(

@@ -1,21 +1,39 @@
 """What is worth trying, given the shape of the data."""
 
-import os
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from .. import features
 from ..params import with_defaults
 from .trials import Panel, Trial
 
-K = eval(os.environ.get("K", "{}")).get
+Settings: TypeAlias = dict[str, Any]
 
-Settings = dict[str, Any]
 
-#: From this many rows times columns times outputs on, the search saves on rounds and candidates.
-_HEAVY = 8_000_000
-#: Below this many rows, every tree needs them all.
-_FEW_ROWS = 100
+@dataclass(frozen=True)
+class Budget:
+    pilot_rate: float
+    pilot_rounds: int
+    #: The rounds that a challenger is meant to take, the highest rate for that, and its limit.
+    usual_rounds: int
+    highest_rate: float
+    most_rounds: int
+    #: A member with fewer rounds than this gets more, at a lower rate.
+    final_rounds: int
+    most_members: int
+
+
+_AMPLE = Budget(0.1, 60, 120, 0.12, 1000, 400, 3)
+_TIGHT = Budget(0.2, 40, 70, 0.3, 120, 150, 2)
+#: The work of a round from which the budget is tight: in rows times columns times outputs.
+_HEAVY = 6_000_000
+#: Searching a tree's nodes takes as long as summing about this many rows.
+_SEARCH_IN_ROWS = 8000
+#: A tree draws about this many columns of a wide table.
+_TREE_WIDTH = 100
+#: Below these numbers of rows, a tree needs them all; and gains little from fine bins or depth.
+_FEW_ROWS, _MANY_ROWS = 100, 10_000
 
 
 class Plan:
@@ -25,69 +43,72 @@ class Plan:
         self._panel, self._given = panel, panel.given
         self._schema = panel.data.schema(self._given)
         self._rows = panel.data.rows(panel.task, self._schema)
+        cells = (len(self._rows) + _SEARCH_IN_ROWS) * min(len(self._schema.columns), _TREE_WIDTH)
+        is_heavy = cells * len(panel.folds) * panel.task.outputs >= _HEAVY
+        self.budget = _TIGHT if is_heavy else _AMPLE
+        self._is_classes = panel.task.objective.labels in ("classes", "probabilities")
+        # As for the plain defaults, weights that sum to 1 must not bar every split.
         self._unit = min(self._rows.mean_weight(), 1.0)
-        self.is_heavy = len(self._rows) * len(self._schema.columns) * panel.task.outputs >= _HEAVY
-        #: The rounds that a trial should take, and that a member of the final model may.
-        self.trial_rounds, self.final_rounds = (K("htr",80), K("hfr",150)) if self.is_heavy else (K("tr",120), K("fr",400))
-        #: See `Trial.lags`.
-        self.hope = K("hh",0.5) if self.is_heavy else K("h",3.0)
-        self.most_members = K("hm",2) if self.is_heavy else K("m",3)
-        self.most_rounds = K("hmr",200) if self.is_heavy else 1000
-        if "learning_rate" in self._given:
-            self.most_rounds = min(int(100 / max(self._given["learning_rate"], 0.01)) + 100, 5000)
 
     def pilots(self) -> list[Settings]:
         """The same trees on each way of presenting the categories."""
-        base = self._base() | {"learning_rate": 0.2 if self.is_heavy else 0.1}
-        return self._own([base | encoding for encoding in self._encodings()])
+        return self._own([self._base() | encoding for encoding in self._encodings()])
 
-    def challengers(self, best: Trial) -> list[Settings]:
-        """Unlike trees on the best pilot's features, at a rate that takes about `trial_rounds`."""
-        is_hungry = bool(best.trainers) and best.rounds == best.trained
-        rate = best.rate * best.rounds / self.trial_rounds * (1.5 if is_hungry else 1)
-        base = best.settings | {"learning_rate": round(min(max(rate, 0.04), K("hl",0.3) if self.is_heavy else K("ll",.12)), 3)}
-        u = self._unit
-        deep = {"max_depth": 9, "reg_lambda": K("dl",20) * u, "min_child_weight": K("dm",10) * self._base()["min_child_weight"]*(3 if self._base()["min_child_weight"]<u else 1)}
-        shapes = K("shapes") or [
-            deep | {"extra_trees": True},
-            *[deep]*K("deep",0),
-            {"max_depth": 5, "extra_trees": True},
-            {"max_depth": 3},
-        ]
-        if self.is_heavy and is_hungry:
-            shapes = K("hshapes") or [{"max_depth": 12}, {"max_depth": 8, "extra_trees": True}]
-        return self._own([base | shape for shape in shapes], best.settings)
+    def most_rounds(self) -> int:
+        """Large tables bear many rounds, and a low rate that the user gave needs them."""
+        rate = max(self._given.get("learning_rate", 1), 0.001)
+        most = max(self.budget.most_rounds, min(len(self._rows) // 400, 1000), int(100 / rate))
+        return min(most, 10_000)
+
+    def is_hungry(self, pilot: Trial) -> bool:
+        """Whether rounds are dear, and yet the pilot was still improving at its last."""
+        return self.budget is _TIGHT and pilot.rounds == pilot.trained
+
+    def challengers(self, pilot: Trial) -> list[Settings]:
+        """Unlike trees on the best pilot's features."""
+        budget, least_weight = self.budget, (3.0 if self._is_classes else 10.0) * self._unit
+        rate = pilot.rate * pilot.rounds / budget.usual_rounds
+        if pilot.rounds == pilot.trained:
+            rate = budget.highest_rate
+        base = pilot.settings | {
+            "learning_rate": round(min(max(rate, 0.04), budget.highest_rate), 3)
+        }
+        deep = {"max_depth": 9, "reg_lambda": 20 * self._unit, "min_child_weight": least_weight}
+        drawn = {"extra_trees": True}
+        shapes: list[Settings] = [deep | drawn, {"max_depth": 5} | drawn, {"max_depth": 3}]
+        if self.is_hungry(pilot):
+            shapes = [{"max_depth": 12}, drawn] if len(self._rows) >= _MANY_ROWS else [drawn]
+        return self._own([base | shape for shape in shapes], pilot.settings)
 
     def _base(self) -> Settings:
-        task, width = self._panel.task, len(self._schema.columns)
-        is_classes = task.objective.labels in ("classes", "probabilities")
-        settings = {
+        task, rows = self._panel.task, len(self._rows)
+        settings: Settings = {
+            "learning_rate": self.budget.pilot_rate,
             "max_depth": 6,
             "extra_trees": False,
-            "subsample": 1.0 if len(self._rows) < _FEW_ROWS else 0.8,
-            "colsample_bytree": round(min(1.0, max(100 / width, 0.1)), 2),
+            "subsample": 1.0 if rows < _FEW_ROWS else 0.8,
+            "colsample_bytree": round(min(max(_TREE_WIDTH / len(self._schema.columns), 0.1), 1), 2),
             "colsample_bynode": 0.5,
-            "reg_lambda": (K("cl",1.0) if task.outputs > 1 else K("l",3.0)) * self._unit,
-            "min_child_weight": (0.1 if is_classes else 1.0) * self._unit,
-            "cat_smooth": K("cs",30.0),
+            "reg_lambda": (1.0 if task.outputs > 1 else 3.0) * self._unit,
+            "min_child_weight": (0.1 if self._is_classes else 1.0) * self._unit,
+            "cat_smooth": 30.0,
         }
+        if rows < _MANY_ROWS and self._given.get("tree_method") != "exact":
+            settings["max_bin"] = 64
         if task.meaning == "one_hot":
             settings["multi_strategy"] = "multi_output_tree"
-        return settings | K("base", {})
+        return settings
 
     def _encodings(self) -> list[Settings]:
-        given, schema = self._given, self._schema
-        if self._panel.data.is_sparse:
+        many = features.categories(self._schema, self._given, features.MANY_LEVELS)
+        if not many or self._panel.data.is_sparse:
             return [{}]
-        many = features.categories(schema, given, features.MANY_LEVELS)
-        found: list[Settings] = [{"target_statistics": True}, {}] if many else [{}]
-        if many and "pair_statistics" not in given and (pairs := self._pairs()):
-            found.append(found[0] | {"pair_statistics": pairs})
-        return found
+        statistics: Settings = {"target_statistics": True}
+        may_pair = "pair_statistics" not in self._given and not features.is_constrained(self._given)
+        pairs = self._pairs() if may_pair else []
+        return [statistics, {}, *([statistics | {"pair_statistics": pairs}] if pairs else [])]
 
     def _pairs(self) -> list[list[Any]]:
-        if features.is_constrained(self._given):
-            return []
         panel, names = self._panel, self._schema.names or range(len(self._schema.columns))
         rows, params = self._rows.times(panel.folds[0][0]), with_defaults(self._given, 1.0)
         pairs = features.promising_pairs(panel.data, panel.task, rows, params)

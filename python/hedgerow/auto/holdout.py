@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset import Dataset
-from ..draws import shuffled
 from ..folds import kept_folds, read_groups, split
+from ..repeatable import ordered_sum, shuffled
 from ..task import Task
 
 #: Whether each row is trained on, and whether it is judged.
@@ -35,9 +35,20 @@ def hold_out(data: Dataset, task: Task, given: Mapping[str, Any], groups: Any) -
         return []
     count = cv or min(max(_PARTS, rows // _PLENTY_OF_ROWS), 20)
     parts = _deal(data, task, read_groups(data, groups), count, given.get("random_state", 0))
-    used = cv or min(count, math.ceil(_ENOUGH_ROWS * count / rows))
+    used = cv or min(count, math.ceil(_enough_rows(data, task) * count / rows))
     tests = [test for part in range(used) if (test := parts == part).any() and not test.all()]
     return list(kept_folds(data, [(data.kept_rows[~t], data.kept_rows[t]) for t in tests]))
+
+
+def _enough_rows(data: Dataset, task: Task) -> float:
+    """More, if a few rows make up much of the loss: those of a rare class, or of a long tail."""
+    if task.outputs > 1 or task.objective.labels == "times":
+        return _ENOUGH_ROWS / min(task.outputs, 3)  # each fold costs more
+    labels = task.encode(data.y)
+    gaps = labels - ordered_sum(labels) / len(labels)
+    squares = np.square(gaps / (np.abs(gaps).max() or 1))
+    kurtosis = len(gaps) * ordered_sum(np.square(squares)) / (ordered_sum(squares) or 1) ** 2
+    return _ENOUGH_ROWS * min(max(kurtosis / 4, 1), 12)
 
 
 def _deal(data: Dataset, task: Task, groups: Any, count: int, seed: int) -> NDArray[np.intp]:

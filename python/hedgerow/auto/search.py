@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,17 @@ from ..callbacks import LearningRate
 from ..dataset import Dataset
 from ..params import DECLARED
 from ..task import Task
-from .candidates import K, Plan, Settings
+from .candidates import Plan, Settings
 from .holdout import Fold
 from .trials import Panel, Trial, race
 
 #: A blend's weights are multiples of one in so many.
 _VOTES = 8
+#: See `Trial.lags`.
+_HOPE, _SLIM_HOPE = 3.0, 0.5
+_MOST_SLOWING = 2
+#: As a share of the fall in loss.
+_PAIRS_MARGIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,7 @@ def search(data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[
     trials = _run(panel, plan)
     # DART's weights and a ranker's position bias belong to one fit.
     is_single = any(given.get(name) for name in ("rate_drop", "one_drop", "lambdarank_unbiased"))
-    weights = _vote(panel, trials, 1 if is_single else plan.most_members)
-    if K("v"):
-        for t in trials: print("  ",{k:v if k!="pair_statistics" else len(v) for k,v in t.settings.items() if k in "max_depth extra_trees learning_rate target_statistics pair_statistics"}, t.rounds, t.trained, f"{t.loss:.5g}", weights.get(t,""))
-        print("  ", panel.loss(_mix(weights)))
+    weights = _vote(panel, trials, 1 if is_single else plan.budget.most_members)
     growth = len(rows) * len(folds) / sum(int(train.sum()) for train, _ in folds)
     members = [_member(trial, weight, plan, growth) for trial, weight in weights.items()]
     predictions = panel.judge.core.scores(_mix(weights), task.outputs, given.get("n_jobs"))
@@ -58,17 +61,20 @@ def search(data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[
 
 def _run(panel: Panel, plan: Plan) -> list[Trial]:
     trials: list[Trial] = []
+    numbers = count()
 
     def add(candidates: list[Settings]) -> None:
         for settings in candidates:
             # Members that draw alike would err alike.
-            seed = (panel.given.get("random_state", 0) + len(trials)) % 2**64
+            seed = (panel.given.get("random_state", 0) + next(numbers)) % 2**64
             trials.append(Trial(panel, settings, seed))
 
     add(plan.pilots())
-    race(trials, plan.trial_rounds // 2 if plan.is_heavy else plan.trial_rounds, plan.hope)
-    add(plan.challengers(min(trials, key=lambda trial: trial.loss)))
-    race(trials, plan.most_rounds, plan.hope)
+    race(trials, plan.budget.pilot_rounds, _HOPE)
+    trials[:] = [trial for trial in trials if _pays(trial, trials)]
+    pilot = min(trials, key=lambda trial: trial.loss)
+    add(plan.challengers(pilot))
+    race(trials, plan.most_rounds(), _SLIM_HOPE if plan.is_hungry(pilot) else _HOPE)
     if math.isinf(min(trial.loss for trial in trials)):
         name = panel.judge.metrics[0].name
         raise ValueError(
@@ -76,6 +82,13 @@ def _run(panel: Panel, plan: Plan) -> list[Trial]:
             "set another eval_metric, cv or a number of rounds"
         )
     return trials
+
+
+def _pays(trial: Trial, trials: list[Trial]) -> bool:
+    """Pairs make a model larger and bar its export, so they must win by a margin."""
+    others = [other.loss for other in trials if "pair_statistics" not in other.settings]
+    margin = _PAIRS_MARGIN * (trial.curve[0] - trial.loss)
+    return "pair_statistics" not in trial.settings or trial.loss + abs(margin) < min(others)
 
 
 def _mix(weights: Mapping[Trial, float]) -> NDArray[np.float64]:
@@ -86,7 +99,7 @@ def _vote(panel: Panel, trials: list[Trial], most_members: int) -> dict[Trial, f
     """Each vote goes to the trial that then makes the best blend (Caruana et al., 2004)."""
 
     def shares(votes: list[Trial]) -> dict[Trial, float]:
-        return {trial: count / len(votes) for trial, count in Counter(votes).most_common()}
+        return {trial: won / len(votes) for trial, won in Counter(votes).most_common()}
 
     votes: list[Trial] = []
     for _ in range(_VOTES):
@@ -97,9 +110,9 @@ def _vote(panel: Panel, trials: list[Trial], most_members: int) -> dict[Trial, f
 
 def _member(trial: Trial, weight: float, plan: Plan, growth: float) -> Settings:
     """More rows bear more rounds. A short fit is made longer still, at a lower rate."""
-    rounds, settings = trial.rounds * min(growth, 1.5) * K("g", 1.0), dict(trial.settings)
+    rounds, settings = trial.rounds * min(growth, 1.5), dict(trial.settings)
     if "learning_rate" in settings:
-        slowing = min(max(plan.final_rounds / rounds, 1), K("slow", 2))
+        slowing = min(max(plan.budget.final_rounds / rounds, 1), _MOST_SLOWING)
         settings["learning_rate"] = round(trial.rate / slowing, 4)
         rounds *= slowing
     return settings | {"weight": weight, "n_estimators": round(rounds), "random_state": trial.seed}

@@ -1,4 +1,6 @@
-"""Random draws that depend on the seed alone, and not on NumPy's version."""
+"""Draws and sums that are the same on any machine, and in any version of NumPy."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,3 +14,7 @@ def shuffled(count: int, seed: int) -> NDArray[np.intp]:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return np.argsort(bits)
+
+
+def ordered_sum(values: NDArray[Any]) -> float:
+    return float(np.cumsum(values)[-1])
