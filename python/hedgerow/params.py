@@ -43,7 +43,7 @@ _OF_MEMBERS = (
     *("learning_rate", "max_depth", "max_leaves", "grow_policy", "extra_trees", "multi_strategy"),
     *("min_child_weight", "min_samples_leaf", "gamma", "reg_lambda", "reg_alpha", "cat_smooth"),
     *("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode", "random_state"),
-    *("target_statistics", "pair_statistics", "statistic_smoothing"),
+    *("sampling_method", "max_bin", "target_statistics", "pair_statistics", "statistic_smoothing"),
 )
 
 T = TypeVar("T")

@@ -19,13 +19,13 @@ class Budget:
     usual_rounds: int
     highest_rate: float
     most_rounds: int
-    #: A member with fewer rounds than this gets more, at a lower rate.
+    #: Members share these rounds by weight. One that needs fewer learns more slowly.
     final_rounds: int
     most_members: int
 
 
-_AMPLE = Budget(0.1, 60, 120, 0.12, 1000, 400, 3)
-_TIGHT = Budget(0.2, 40, 70, 0.3, 120, 150, 2)
+_AMPLE = Budget(0.1, 60, 120, 0.12, 1000, 1200, 3)
+_TIGHT = Budget(0.2, 40, 70, 0.3, 120, 250, 2)
 #: The work of a round from which the budget is tight: in rows times columns times outputs.
 _HEAVY = 6_000_000
 #: Searching a tree's nodes takes as long as summing about this many rows.
@@ -34,6 +34,7 @@ _SEARCH_IN_ROWS = 8000
 _TREE_WIDTH = 100
 #: Below these numbers of rows, a tree needs them all; and gains little from fine bins or depth.
 _FEW_ROWS, _MANY_ROWS = 100, 10_000
+_BY_GRADIENT = {"subsample": 0.6, "sampling_method": "gradient_based"}
 
 
 class Plan:
@@ -66,7 +67,7 @@ class Plan:
 
     def challengers(self, pilot: Trial) -> list[Settings]:
         """Unlike trees on the best pilot's features."""
-        budget, least_weight = self.budget, (3.0 if self._is_classes else 10.0) * self._unit
+        budget, least_weight = self.budget, self._least_weight(30 if self._is_classes else 10)
         rate = pilot.rate * pilot.rounds / budget.usual_rounds
         if pilot.rounds == pilot.trained:
             rate = budget.highest_rate
@@ -77,33 +78,47 @@ class Plan:
         drawn = {"extra_trees": True}
         shapes: list[Settings] = [deep | drawn, {"max_depth": 5} | drawn, {"max_depth": 3}]
         if self.is_hungry(pilot):
-            shapes = [{"max_depth": 12}, drawn] if len(self._rows) >= _MANY_ROWS else [drawn]
+            shapes = [self._deepest(), drawn] if len(self._rows) >= _MANY_ROWS else [drawn]
         return self._own([base | shape for shape in shapes], pilot.settings)
 
+    def _deepest(self) -> Settings:
+        coarse = self._coarse() if self._panel.task.outputs > 1 else {}
+        return {"max_depth": 12, "min_child_weight": self._least_weight(5)} | coarse
+
+    def _least_weight(self, rows: float) -> float:
+        """The Hessians of about so many rows."""
+        return rows * self._unit / (10 if self._is_classes else 1)
+
+    def _coarse(self) -> Settings:
+        return {} if self._given.get("tree_method") == "exact" else {"max_bin": 64}
+
     def _base(self) -> Settings:
-        task, rows = self._panel.task, len(self._rows)
+        task, rows, given = self._panel.task, len(self._rows), self._given
         settings: Settings = {
             "learning_rate": self.budget.pilot_rate,
             "max_depth": 6,
             "extra_trees": False,
-            "subsample": 1.0 if rows < _FEW_ROWS else 0.8,
+            "subsample": 1.0 if rows < _FEW_ROWS and "sampling_method" not in given else 0.8,
             "colsample_bytree": round(min(max(_TREE_WIDTH / len(self._schema.columns), 0.1), 1), 2),
             "colsample_bynode": 0.5,
             "reg_lambda": (1.0 if task.outputs > 1 else 3.0) * self._unit,
-            "min_child_weight": (0.1 if self._is_classes else 1.0) * self._unit,
+            "min_child_weight": self._least_weight(1),
             "cat_smooth": 30.0,
         }
-        if rows < _MANY_ROWS and self._given.get("tree_method") != "exact":
-            settings["max_bin"] = 64
+        settings |= self._coarse() if rows < _MANY_ROWS else {"colsample_bynode": 0.6}
+        if rows >= _MANY_ROWS and given.keys().isdisjoint(_BY_GRADIENT):
+            settings |= _BY_GRADIENT
         if task.meaning == "one_hot":
             settings["multi_strategy"] = "multi_output_tree"
         return settings
 
     def _encodings(self) -> list[Settings]:
         many = features.categories(self._schema, self._given, features.MANY_LEVELS)
-        if not many or self._panel.data.is_sparse:
-            return [{}]
         statistics: Settings = {"target_statistics": True}
+        if "statistic_smoothing" in self._given:
+            return [statistics]
+        if not many or self._panel.data.is_sparse or self._given.get("target_statistics") is False:
+            return [{}]
         may_pair = "pair_statistics" not in self._given and not features.is_constrained(self._given)
         pairs = self._pairs() if may_pair else []
         return [statistics, {}, *([statistics | {"pair_statistics": pairs}] if pairs else [])]

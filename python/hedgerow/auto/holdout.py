@@ -37,6 +37,8 @@ def hold_out(data: Dataset, task: Task, given: Mapping[str, Any], groups: Any) -
     parts = _deal(data, task, read_groups(data, groups), count, given.get("random_state", 0))
     used = cv or min(count, math.ceil(_enough_rows(data, task) * count / rows))
     tests = [test for part in range(used) if (test := parts == part).any() and not test.all()]
+    if groups is not None and not tests:
+        raise ValueError("groups puts every row in one group, so none can be held out")
     return list(kept_folds(data, [(data.kept_rows[~t], data.kept_rows[t]) for t in tests]))
 
 

@@ -22,8 +22,8 @@ from .trials import Panel, Trial, race
 #: A blend's weights are multiples of one in so many.
 _VOTES = 8
 #: See `Trial.lags`.
-_HOPE, _SLIM_HOPE = 3.0, 0.5
-_MOST_SLOWING = 2
+_HOPE, _SLIM_HOPE = 1.5, 0.5
+_MOST_SLOWING = 3
 #: As a share of the fall in loss.
 _PAIRS_MARGIN = 0.02
 
@@ -56,7 +56,9 @@ def search(data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[
     growth = len(rows) * len(folds) / sum(int(train.sum()) for train, _ in folds)
     members = [_member(trial, weight, plan, growth) for trial, weight in weights.items()]
     predictions = panel.judge.core.scores(_mix(weights), task.outputs, given.get("n_jobs"))
-    return Choice(_as_parameters(members), panel.positions, predictions)
+    return Choice(
+        _as_parameters(members, given.get("random_state", 0)), panel.positions, predictions
+    )
 
 
 def _run(panel: Panel, plan: Plan) -> list[Trial]:
@@ -112,13 +114,13 @@ def _member(trial: Trial, weight: float, plan: Plan, growth: float) -> Settings:
     """More rows bear more rounds. A short fit is made longer still, at a lower rate."""
     rounds, settings = trial.rounds * min(growth, 1.5), dict(trial.settings)
     if "learning_rate" in settings:
-        slowing = min(max(plan.budget.final_rounds / rounds, 1), _MOST_SLOWING)
+        slowing = min(max(weight * plan.budget.final_rounds / rounds, 1), _MOST_SLOWING)
         settings["learning_rate"] = round(trial.rate / slowing, 4)
         rounds *= slowing
-    return settings | {"weight": weight, "n_estimators": round(rounds), "random_state": trial.seed}
+    return settings | {"weight": weight, "n_estimators": round(rounds)}
 
 
-def _as_parameters(members: list[Settings]) -> Settings:
+def _as_parameters(members: list[Settings], seed: int) -> Settings:
     """The first member's settings, with a `blend` of how each differs from those."""
     first = {name: value for name, value in members[0].items() if name != "weight"}
     if len(members) == 1:
@@ -128,4 +130,6 @@ def _as_parameters(members: list[Settings]) -> Settings:
         {n: v for n, v in (usual | member).items() if n == "n_estimators" or v != first.get(n)}
         for member in members
     ]
+    for number, member in enumerate(blend[1:], 1):
+        member["random_state"] = (seed + number) % 2**64
     return first | {"n_estimators": max(m["n_estimators"] for m in members), "blend": blend}

@@ -44,7 +44,7 @@ class Trial:
     """One candidate, with a fit for each fold."""
 
     def __init__(self, panel: Panel, settings: dict[str, Any], seed: int) -> None:
-        self._panel, self.settings, self.seed = panel, settings, seed
+        self._panel, self.settings = panel, settings
         given = {**panel.given, **settings, "random_state": seed}
         self.trainers = [
             Trainer(panel.data, panel.task, given, is_training=train) for train, _ in panel.folds

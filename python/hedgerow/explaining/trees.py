@@ -24,20 +24,28 @@ def importance(core: _core.Model, schema: Schema, kind: str) -> dict[Name, float
     kind = Choice(IMPORTANCES)("kind", kind)
     nodes, names = _core.nodes(core, None), feature_names(schema)
     is_branch = nodes["feature"] >= 0
-    features = nodes["feature"][is_branch]
-    scores = counts = np.bincount(features, minlength=len(names)).astype(np.float64)
+    sources = np.array([*((i, i) for i in range(len(names))), *schema.statistics], np.intp)
+
+    def by_column(values: NDArray[Any]) -> NDArray[Any]:
+        """The columns of a pair each get half."""
+        sums = np.bincount(nodes["feature"][is_branch], values[is_branch], len(sources))
+        return np.bincount(sources.ravel(), sums.repeat(2) / 2, len(names))
+
+    scores = counts = by_column(is_branch)
     if (statistic := kind.removeprefix("total_")) != "count":
-        totals = np.bincount(features, nodes[statistic][is_branch], len(names))
+        totals = by_column(nodes[statistic])
         if counts.any() and not totals.any():
             raise ValueError(f"kind cannot be {kind!r}: this model's file has no {statistic}s")
-        scores = totals / (np.maximum(counts, 1) if kind == statistic else 1)
+        scores = totals / (np.maximum(counts, 0.5) if kind == statistic else 1)
     return dict(zip(names, scores.tolist(), strict=True))
 
 
 def table(
     core: _core.Model, schema: Schema, outputs: Sequence[Any], tree: int | None
 ) -> dict[str, NDArray[Any]]:
-    nodes = _core.nodes(core, None if tree is None else Integer(0)("tree", tree))
+    tree, names = None if tree is None else Integer(0)("tree", tree), feature_names(schema)
+    nodes = _core.nodes(core.with_level_sets(tree) if schema.statistics else core, tree)
+    pairs = [(names[first], names[last]) for first, last in schema.statistics]
     if schema.conventions == "lightgbm":
         _number_branches_last(nodes)
     all_levels, all_values = nodes.pop("all_levels"), nodes.pop("all_values")
@@ -49,7 +57,7 @@ def table(
     # The last of each list is what −1 picks.
     return nodes | {
         "output": _objects([*outputs, None])[nodes["output"]],
-        "feature": _objects([*feature_names(schema), None])[nodes["feature"]],
+        "feature": _objects([*names, *pairs, None])[nodes["feature"]],
         "levels": _levels(nodes["feature"], nodes["levels"], all_levels, schema),
         "value": values,
     }

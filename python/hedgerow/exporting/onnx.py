@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from ..inputs.schema import Schema, markers
-from .trees import Node, Tree, rounds_of
+from .trees import Node, Tree, file_of, rounds_of
 
 try:
     from onnx import TensorProto, helper, numpy_helper
@@ -51,7 +51,7 @@ class _Graph:
 
 
 def to_bytes(model: "Model") -> bytes:
-    file, schema, graph = json.loads(model.to_bytes()), model.schema, _Graph()
+    file, schema, graph = file_of(model), model.schema, _Graph()
     outputs, trees = model._core.outputs(), list(chain.from_iterable(rounds_of(model, file)))
     rows = graph.double(_with_gaps(graph, schema))
     sums = graph.add(

@@ -1,5 +1,6 @@
 """Trees as other formats have them: one output each, and tests on float32 values."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -49,6 +50,13 @@ def level_numbers(column: Column) -> list[float]:
     """What stands for each level in a row: a number for itself, and text by its position."""
     is_text = any(isinstance(level, str) for level in column.levels)
     return list(range(len(column.levels)) if is_text else column.levels)
+
+
+def file_of(model: "Model") -> Any:
+    """The model's file, with every split on a column."""
+    if any(first != last for first, last in model.schema.statistics):
+        refuse("it has statistics of pairs of columns; train it with pair_statistics=False")
+    return json.loads(model._core.with_level_sets(None).to_json("null", is_for_hashing=False))
 
 
 def rounds_of(model: "Model", file: dict[str, Any]) -> list[list[Tree]]:

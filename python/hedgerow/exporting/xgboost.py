@@ -10,7 +10,7 @@ import numpy as np
 from .. import trace
 from ..importers.xgboost import LINKS, OURS, intercepts_of
 from ..inputs.schema import Column, Schema
-from .trees import LARGEST, Node, Tree, describe, level_numbers, refuse, rounds_of
+from .trees import LARGEST, Node, Tree, describe, level_numbers, refuse, file_of, rounds_of
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -60,7 +60,7 @@ def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
         refuse(
             "XGBoost's files cannot say that a number means missing; train with NaN in its place"
         )
-    rounds, outputs = rounds_of(model, json.loads(model.to_bytes())), model._core.outputs()
+    rounds, outputs = rounds_of(model, file_of(model)), model._core.outputs()
     is_multiclass, has_levels = (
         objective.startswith("multi:"),
         any(map(_has_levels, schema.columns)),

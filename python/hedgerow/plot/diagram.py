@@ -90,6 +90,9 @@ def _leaf(values: list[float], depth: int, greatest: float) -> _Box:
 
 def _question(table: dict[str, Any], node: int, schema: Schema, lines: int) -> str:
     feature, threshold, levels = (table[key][node] for key in ("feature", "threshold", "levels"))
+    if isinstance(feature, tuple):
+        pair = " × ".join(name_label(name, 12) for name in feature)
+        return f"{pair}\nstatistic < {value_label(threshold)}"
     name, column = name_label(feature, 26), schema.columns[find_feature("feature", feature, schema)]
     if threshold == -np.inf or levels == ():
         return f"{name}\nis missing" if table["missing_left"][node] else f"{name}\nnever"
