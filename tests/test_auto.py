@@ -88,11 +88,12 @@ def test_settings_are_respected():
 
 def test_pairs_are_used_only_where_they_pay():
     rng = np.random.default_rng(0)
-    codes, effects = rng.integers(25, size=(2, 2600)), rng.normal(size=(25, 25))
-    frame, noise = pd.DataFrame(codes.T.astype(str)), 0.3 * rng.normal(size=2600)
+    codes, effects = rng.integers(15, size=(2, 1000)), rng.normal(size=(15, 15))
+    frame, noise = pd.DataFrame(codes.T.astype(str)), 0.3 * rng.normal(size=1000)
 
     def has_pair(y, **params):
-        return (0, 1) in hr.Regressor(**params).fit(frame, y + noise).model_.schema.statistics
+        regressor = hr.Regressor(max_depth=2, cv=2, **params).fit(frame, y + noise)
+        return (0, 1) in regressor.model_.schema.statistics
 
     assert has_pair(effects[*codes])
     assert not has_pair(effects[0, codes].sum(axis=0))
@@ -136,12 +137,17 @@ def test_held_out_rows_are_stratified_and_groups_stay_together():
         assert {np.isin(QUERIES[train], QUERIES[test]).any() for train, test in folds} == {False}
 
 
-def test_groups_and_splitters_keep_it_from_learning_repeated_noise():
+def test_groups_keep_it_from_learning_repeated_noise():
     rng = np.random.default_rng(0)
     x, y = rng.random((30, 3))[QUERIES], rng.normal(size=30)[QUERIES]
     assert hr.Regressor().fit(x, y).score(x, y) > 0.95
     assert hr.Regressor().fit(x, y, groups=QUERIES).score(x, y) < 0.8
-    assert hr.Regressor(cv=TimeSeriesSplit(2)).fit(x, y).score(x, y) < 0.8
+
+
+def test_a_splitter_shows_that_the_past_is_no_guide():
+    x, y = X[["a"]], np.where(np.arange(300) < 200, 1, -1) * (X.a - 0.5)
+    ordered = hr.Regressor(cv=TimeSeriesSplit(2, test_size=50)).fit(x, y)
+    assert np.ptp(ordered.predict(x)) < 0.5 * np.ptp(hr.Regressor().fit(x, y).predict(x))
 
 
 def test_with_nothing_to_validate_by_it_trains_plain_rounds():

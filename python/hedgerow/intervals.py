@@ -16,11 +16,11 @@ from .blend import trainer_for
 from .callbacks import LearningRate
 from .checks import Number
 from .dataset import Dataset
-from .repeatable import shuffled
 from .loading import load
 from .model import Model
 from .objectives import SquaredError
 from .progress import Progress
+from .repeatable import shuffled
 from .task import Task
 from .trainer import Trainer
 

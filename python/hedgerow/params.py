@@ -163,7 +163,8 @@ class Params:
         100,
         _rounds,
         "The number of boosting rounds, or `auto`, which [chooses it](auto.md) and the other "
-        "parameters that are left out. `auto` is the estimators' default.",
+        "parameters that are left out. `auto` is the estimators' default. The defaults below "
+        "are those for a number.",
     )
     cv: Any = _param(
         None,
@@ -386,7 +387,7 @@ class Params:
         "Whether a fit of over a second shows a progress bar, in a terminal or a notebook.",
     )
     random_state: int | np.random.RandomState | None = _param(
-        0, _seed, "Seeds row and column sampling."
+        0, _seed, "Seeds every draw: of rows, columns, thresholds and folds."
     )
     n_jobs: int | None = _param(
         None,

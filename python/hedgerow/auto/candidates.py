@@ -24,7 +24,7 @@ class Budget:
     most_members: int
 
 
-_AMPLE = Budget(0.1, 60, 120, 0.12, 1000, 1200, 3)
+_AMPLE = Budget(0.1, 60, 120, 0.12, 800, 900, 3)
 _TIGHT = Budget(0.2, 40, 70, 0.3, 120, 250, 2)
 #: The work of a round from which the budget is tight: in rows times columns times outputs.
 _HEAVY = 6_000_000
@@ -32,8 +32,12 @@ _HEAVY = 6_000_000
 _SEARCH_IN_ROWS = 8000
 #: A tree draws about this many columns of a wide table.
 _TREE_WIDTH = 100
-#: Below these numbers of rows, a tree needs them all; and gains little from fine bins or depth.
-_FEW_ROWS, _MANY_ROWS = 100, 10_000
+#: With fewer rows, a tree needs them all.
+_FEW_ROWS = 100
+#: With fewer rows, fine bins gain nothing.
+_SOME_ROWS = 3000
+#: With fewer rows, great depth gains nothing, and nor does sampling by gradient.
+_MANY_ROWS = 10_000
 _BY_GRADIENT = {"subsample": 0.6, "sampling_method": "gradient_based"}
 
 
@@ -48,6 +52,8 @@ class Plan:
         is_heavy = cells * len(panel.folds) * panel.task.outputs >= _HEAVY
         self.budget = _TIGHT if is_heavy else _AMPLE
         self._is_classes = panel.task.objective.labels in ("classes", "probabilities")
+        is_large = len(self._rows) >= _MANY_ROWS
+        self._by_gradient = is_large and self._given.keys().isdisjoint(_BY_GRADIENT)
         # As for the plain defaults, weights that sum to 1 must not bar every split.
         self._unit = min(self._rows.mean_weight(), 1.0)
 
@@ -67,19 +73,26 @@ class Plan:
 
     def challengers(self, pilot: Trial) -> list[Settings]:
         """Unlike trees on the best pilot's features."""
-        budget, least_weight = self.budget, self._least_weight(30 if self._is_classes else 10)
+        budget, drawn = self.budget, {"extra_trees": True}
         rate = pilot.rate * pilot.rounds / budget.usual_rounds
+        rate = min(max(rate, 0.04), budget.highest_rate)
         if pilot.rounds == pilot.trained:
             rate = budget.highest_rate
-        base = pilot.settings | {
-            "learning_rate": round(min(max(rate, 0.04), budget.highest_rate), 3)
-        }
-        deep = {"max_depth": 9, "reg_lambda": 20 * self._unit, "min_child_weight": least_weight}
-        drawn = {"extra_trees": True}
-        shapes: list[Settings] = [deep | drawn, {"max_depth": 5} | drawn, {"max_depth": 3}]
+        shapes = [self._deep() | drawn, self._shallow(5, 1.5 * rate) | drawn]
+        shapes.append(self._shallow(3, 2 * rate))
         if self.is_hungry(pilot):
             shapes = [self._deepest(), drawn] if len(self._rows) >= _MANY_ROWS else [drawn]
+        base = pilot.settings | {"learning_rate": round(rate, 3)}
         return self._own([base | shape for shape in shapes], pilot.settings)
+
+    def _shallow(self, depth: int, rate: float) -> Settings:
+        """Such trees learn slowly, and drawing rows by gradient would double their cost."""
+        every_row = {"subsample": 1.0, "sampling_method": "uniform"} if self._by_gradient else {}
+        return {"max_depth": depth, "learning_rate": round(min(rate, 0.3), 3), **every_row}
+
+    def _deep(self) -> Settings:
+        least_weight = self._least_weight(30 if self._is_classes else 10)
+        return {"max_depth": 9, "reg_lambda": 20 * self._unit, "min_child_weight": least_weight}
 
     def _deepest(self) -> Settings:
         coarse = self._coarse() if self._panel.task.outputs > 1 else {}
@@ -105,8 +118,9 @@ class Plan:
             "min_child_weight": self._least_weight(1),
             "cat_smooth": 30.0,
         }
-        settings |= self._coarse() if rows < _MANY_ROWS else {"colsample_bynode": 0.6}
-        if rows >= _MANY_ROWS and given.keys().isdisjoint(_BY_GRADIENT):
+        is_small = rows < (_MANY_ROWS if task.outputs > 1 else _SOME_ROWS)
+        settings |= self._coarse() if is_small else {"colsample_bynode": 0.7}
+        if self._by_gradient:
             settings |= _BY_GRADIENT
         if task.meaning == "one_hot":
             settings["multi_strategy"] = "multi_output_tree"
@@ -121,7 +135,10 @@ class Plan:
             return [{}]
         may_pair = "pair_statistics" not in self._given and not features.is_constrained(self._given)
         pairs = self._pairs() if may_pair else []
-        return [statistics, {}, *([statistics | {"pair_statistics": pairs}] if pairs else [])]
+        paired = statistics | {"pair_statistics": pairs}
+        if len(pairs) > len(self._schema.columns):
+            paired["colsample_bytree"] = 0.5  # many pairs say much the same
+        return [statistics, {}, paired] if pairs else [statistics, {}]
 
     def _pairs(self) -> list[list[Any]]:
         panel, names = self._panel, self._schema.names or range(len(self._schema.columns))

@@ -22,7 +22,7 @@ from .trials import Panel, Trial, race
 #: A blend's weights are multiples of one in so many.
 _VOTES = 8
 #: See `Trial.lags`.
-_HOPE, _SLIM_HOPE = 1.5, 0.5
+_HOPE, _SLIM_HOPE = 2.5, 0.5
 _MOST_SLOWING = 3
 #: As a share of the fall in loss.
 _PAIRS_MARGIN = 0.02

@@ -74,7 +74,7 @@ class Trial:
             self.rounds, self.loss, self.margins = rounds, loss, margins
         if loss < self.curve[self._last_progress] - _LEAST_PROGRESS * abs(self.curve[0] - loss):
             self._last_progress = rounds
-        usual = max(min(2 / max(self.rate, 1e-9), 200), self._last_progress / 4)
+        usual = max(min(1.5 / max(self.rate, 1e-9), 200), self._last_progress / 6)
         if rounds - self._last_progress >= self._panel.given.get("early_stopping_rounds", usual):
             self.trainers = []
 

@@ -10,7 +10,7 @@ import numpy as np
 from .. import trace
 from ..importers.xgboost import LINKS, OURS, intercepts_of
 from ..inputs.schema import Column, Schema
-from .trees import LARGEST, Node, Tree, describe, level_numbers, refuse, file_of, rounds_of
+from .trees import LARGEST, Node, Tree, describe, file_of, level_numbers, refuse, rounds_of
 
 if TYPE_CHECKING:
     from ..model import Model
