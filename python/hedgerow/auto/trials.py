@@ -44,7 +44,7 @@ class Trial:
     """One candidate, with a fit for each fold."""
 
     def __init__(self, panel: Panel, settings: dict[str, Any], seed: int) -> None:
-        self._panel, self.settings, self.seed = panel, settings, seed
+        self._panel, self.settings = panel, settings
         given = {**panel.given, **settings, "random_state": seed}
         self.trainers = [
             Trainer(panel.data, panel.task, given, is_training=train) for train, _ in panel.folds
@@ -74,7 +74,7 @@ class Trial:
             self.rounds, self.loss, self.margins = rounds, loss, margins
         if loss < self.curve[self._last_progress] - _LEAST_PROGRESS * abs(self.curve[0] - loss):
             self._last_progress = rounds
-        usual = max(min(2 / max(self.rate, 1e-9), 200), self._last_progress / 4)
+        usual = max(min(1.5 / max(self.rate, 1e-9), 200), self._last_progress / 6)
         if rounds - self._last_progress >= self._panel.given.get("early_stopping_rounds", usual):
             self.trainers = []
 

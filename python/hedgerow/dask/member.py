@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .. import _core
 from ..batched import Batched
 from ..dataset import Dataset
-from ..draws import hashed
+from ..repeatable import hashed
 from ..inputs.batches import read_batch
 from ..inputs.schema import Schema
 from ..model import Model
