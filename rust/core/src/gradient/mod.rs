@@ -19,4 +19,4 @@ pub use packing::{Packed, Packing};
 pub use pair::Pair;
 pub use program::Program;
 pub use rounded::{Limb, Rounded};
-pub use table::Gradients;
+pub use table::{Gradients, store_weighted};

@@ -133,22 +133,19 @@ impl Gradients {
 /// Weighs and stores a block's derivatives, and returns the largest.
 fn store(g: &[f64], h: &[f64], weights: Option<&[f64]>, pairs: &mut [Pair]) -> Pair {
     prefetch_range(pairs, g.len()..2 * g.len());
+    let derivatives = g.iter().zip(h).map(|(&g, &h)| Pair { g, h });
     vectorized!(match weights {
-        Some(weights) => store_weighted(g, h, weights.iter().copied(), pairs),
-        None => store_weighted(g, h, (0..g.len()).map(|_| 1.0), pairs),
+        Some(weights) => store_weighted(derivatives.zip(weights.iter().copied()), pairs),
+        None => store_weighted(derivatives.map(|pair| (pair, 1.0)), pairs),
     })
 }
 
+/// Sets `pairs` to some pairs times their weights, and returns the largest.
 #[inline(always)]
-fn store_weighted(
-    g: &[f64],
-    h: &[f64],
-    weights: impl Iterator<Item = f64>,
-    pairs: &mut [Pair],
-) -> Pair {
+pub fn store_weighted(rows: impl Iterator<Item = (Pair, f64)>, pairs: &mut [Pair]) -> Pair {
     // This is `Pair::largest`, kept in integers so that the loop vectorises.
     let (mut most_g, mut most_h) = (0, 0);
-    for (((pair, &g), &h), weight) in pairs.iter_mut().zip(g).zip(h).zip(weights) {
+    for (pair, (Pair { g, h }, weight)) in pairs.iter_mut().zip(rows) {
         *pair = weighted(g, h, weight);
         most_g = pair.g.abs().to_bits().max(most_g);
         most_h = pair.h.to_bits().max(most_h);

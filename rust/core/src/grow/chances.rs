@@ -1,9 +1,12 @@
 //! Gradient-based row sampling.
 
-use crate::data::{row_blocks, shard_rows};
-use crate::gradient::Pair;
+use crate::data::row_blocks;
+use crate::gradient::{Pair, store_weighted};
+use crate::kernels::vectorized;
 use crate::pool::Few;
 use crate::{Result, Share, Threads};
+
+const BLOCK_ROWS: usize = 2048;
 
 /// Each row's chance under minimal-variance sampling (Ibragimov and Gusev, 2019): in proportion to
 /// √(g² + μh²), but at most 1.
@@ -28,8 +31,8 @@ impl<'a> Chances<'a> {
         let sum = pairs.fold(Pair::ZERO, |sum, pair| sum + Pair { g: pair.g.abs(), h: pair.h });
         let typical = if sum.h > 0.0 && sum.g > 0.0 { (sum.g / sum.h).min(1e30) } else { 1.0 };
         let mut chances = Self { outputs, balance: 0.1 * typical * typical, certain: 0.0 };
-        let sizes =
-            (0..samples[0].len()).map(|row| chances.size(samples.iter().map(|pairs| pairs[row])));
+        let sizes = (0..samples[0].len())
+            .map(|row| samples.iter().map(|pairs| chances.square(pairs[row])).sum::<f64>().sqrt());
         let sizes: Vec<f64> = sizes.filter(|&size| size > 0.0).collect();
         // Each pass finds more of the rows that are certain, and shares what is left among the rest.
         let (wanted, mut certain) = (mean * sizes.len() as f64, f64::INFINITY);
@@ -48,40 +51,56 @@ impl<'a> Chances<'a> {
     }
 
     #[inline(always)]
-    fn size(&self, row: impl Iterator<Item = Pair>) -> f64 {
-        let square = |Pair { g, h }| g * g + self.balance * h * h;
-        row.map(square).sum::<f64>().sqrt()
+    fn square(&self, Pair { g, h }: Pair) -> f64 {
+        g * g + self.balance * h * h
     }
 
+    /// Sets the chances of the rows from `first` on.
     #[inline(always)]
-    pub fn of(&self, row: usize) -> f64 {
-        (self.size(self.outputs.iter().map(|(pairs, _)| pairs[row])) / self.certain)
-            .clamp(Self::LEAST, 1.0)
+    fn fill(&self, first: usize, chances: &mut [f64]) {
+        chances.fill(0.0);
+        for (pairs, _) in self.outputs {
+            chances
+                .iter_mut()
+                .zip(&pairs[first..])
+                .for_each(|(sum, &pair)| *sum += self.square(pair));
+        }
+        for chance in chances {
+            *chance = (chance.sqrt() / self.certain).clamp(Self::LEAST, 1.0);
+        }
     }
 
-    /// Each output's pairs divided by their chances, which keeps sums unbiased, and the largest.
+    /// Sets each row's chance. Returns each output's pairs divided by those, which keeps sums
+    /// unbiased, and the largest.
     pub fn compensate<'r>(
         &self,
-        room: &'r mut [Pair],
+        (chances, room): (&mut [f64], &'r mut [Pair]),
         share: &Share,
         threads: &Threads,
     ) -> Result<Few<(&'r [Pair], Pair)>> {
-        let (rows, outputs) = (self.outputs[0].0.len(), self.outputs.len());
-        let shards = row_blocks(room, rows, shard_rows(rows, threads));
-        let parts = threads.map(5 * rows * outputs, shards, |(first, mut shards)| {
-            let mut largest = vec![Pair::ZERO; outputs];
-            for i in 0..shards[0].len() {
-                let factor = 1.0 / self.of(first + i);
-                for ((shard, (pairs, _)), largest) in
-                    shards.iter_mut().zip(self.outputs).zip(&mut largest)
-                {
-                    shard[i] =
-                        Pair { g: pairs[first + i].g * factor, h: pairs[first + i].h * factor };
-                    *largest = largest.largest(shard[i]);
-                }
-            }
-            Ok(largest)
-        })?;
+        let (rows, outputs) = (chances.len(), self.outputs.len());
+        let blocks = row_blocks(room, rows, BLOCK_ROWS).zip(chances.chunks_mut(BLOCK_ROWS));
+        let start = || Ok(vec![Pair::ZERO; outputs]);
+        let parts = threads.fold(
+            3 * rows * outputs,
+            blocks,
+            start,
+            |largest, ((first, blocks), chances)| {
+                vectorized!({
+                    self.fill(first, chances);
+                    for ((scaled, (pairs, _)), largest) in
+                        blocks.into_iter().zip(self.outputs).zip(largest)
+                    {
+                        let rows = pairs[first..].iter().zip(&*chances);
+                        *largest = largest.largest(store_weighted(
+                            rows.map(|(&pair, chance)| (pair, 1.0 / chance)),
+                            scaled,
+                        ));
+                    }
+                });
+                Ok(())
+            },
+        )?;
         let largest =
             |output: usize| parts.iter().fold(Pair::ZERO, |all, part| all.largest(part[output]));
         Ok(room

@@ -23,6 +23,7 @@ pub struct Root {
     offsets: Vec<u16>,
     packed: Vec<Packed>,
     by_row: Vec<Pair>,
+    chances: Vec<f64>,
     scaled: Vec<Pair>,
     ones: Vec<Pair>,
 }
@@ -38,17 +39,14 @@ impl Root {
         let &Ground { bins, params, share, threads, .. } = ground;
         let (len, damping) =
             (shard_rows(bins.rows, threads), Regularization::new(params).damping());
-        let chances = (params.sampling_method == SamplingMethod::GradientBased)
-            .then(|| Chances::new(outputs, params.subsample, share))
-            .transpose()?;
-        let mut channels: Few<Channel> = match &chances {
-            Some(chances) => chances.compensate(
-                grow_to(&mut self.scaled, bins.rows * outputs.len())?,
-                share,
-                threads,
-            )?,
-            None => outputs.into(),
-        };
+        let (mut channels, mut chances) = (Few::<Channel>::from(outputs), None);
+        if params.sampling_method == SamplingMethod::GradientBased {
+            let by_row = grow_to(&mut self.chances, bins.rows)?;
+            let room = (&mut *by_row, grow_to(&mut self.scaled, bins.rows * outputs.len())?);
+            channels =
+                Chances::new(outputs, params.subsample, share)?.compensate(room, share, threads)?;
+            chances = Some(&*by_row);
+        }
         let has_lists =
             share.has_peers() || bins.panels.iter().any(|panel| matches!(panel, Panel::Sparse(_)));
         if params.min_samples_leaf > 1 || (outputs.len() > 1 && has_lists) {
@@ -79,7 +77,7 @@ impl Root {
                     (whole, held_out) =
                         (weighty, Some(Run { role: Role::Unsampled, ..weightless }));
                 }
-                let (sampled, unsampled) = draws.sample(whole, chances.as_ref(), share);
+                let (sampled, unsampled) = draws.sample(whole, chances, share);
                 Ok(held_out
                     .into_iter()
                     .chain(unsampled)

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::chances::Chances;
 use crate::data::{Role, Run};
 use crate::random::Key;
 use crate::{Params, Share};
@@ -36,7 +35,7 @@ impl<'a> Draws<'a> {
     pub fn sample<'r>(
         &self,
         run: Run<'r>,
-        chances: Option<&Chances>,
+        chances: Option<&[f64]>,
         share: &Share,
     ) -> (Run<'r>, Option<Run<'r>>) {
         let (key, subsample, base) =
@@ -44,7 +43,7 @@ impl<'a> Draws<'a> {
         let row = |offset: u16| base + usize::from(offset);
         let draw = |offset: u16| key.child(share.number_of(row(offset)) as u64);
         let [sampled, others] = match chances {
-            Some(chances) => run.split(|offset| draw(offset).chance(chances.of(row(offset)))),
+            Some(chances) => run.split(|offset| draw(offset).chance(chances[row(offset)])),
             None if subsample < 1.0 => run.split(|offset| draw(offset).chance(subsample)),
             None => return (run, None),
         };

@@ -108,6 +108,13 @@ impl<S: Simd> Judge<S> {
         Floats::<S>::from_bits(merit.to_bits() & is_allowed.to_vector().bitcast::<S::u64s>())
     }
 
+    /// The sum of the children's scores under a split with the given merit, if weights were plain.
+    #[inline(always)]
+    pub fn plain_scores(&self, merit: f64) -> f64 {
+        let Pair { g, h } = self.total;
+        (merit + g * g) / (h + 2.0 * self.regularization.lambda)
+    }
+
     /// The gain of a split with the given merit, if it is more than rounding.
     #[inline(always)]
     pub fn gain(&self, merit: f64) -> Option<f64> {

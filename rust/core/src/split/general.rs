@@ -7,8 +7,8 @@ use fearless_simd::prelude::*;
 
 use super::candidates::{Candidates, Choice, Scratch, Sums};
 use super::categories::Rules;
-use super::gain::is_real;
-use super::search::{Query, Source};
+use super::gain::{Judge, is_real};
+use super::search::{Query, Source, best_merit};
 use super::{Channels, Context, Split};
 use crate::Result;
 use crate::data::Binning;
@@ -17,6 +17,9 @@ use crate::kernels::lanes::{Floats, Pairs, for_each_vector};
 use crate::kernels::memory::grow_to;
 use crate::kernels::vectorized;
 use crate::model::Test;
+
+/// Fewer candidates than this are rated without first being bounded.
+const LEAST_BOUNDED: usize = 16;
 
 /// Room to work in, kept from one feature to the next.
 #[derive(Default)]
@@ -56,8 +59,11 @@ pub fn best_split<F: Source>(
             cuts.binning == Binning::Levels && cuts.edges.len() >= context.params.max_cat_to_onehot;
         for leader in 0..if is_sorted { query.bounds.len() } else { 1 } {
             let offers = search.offers(sources, (feature, place), leader, channels)?;
-            let found = vectorized!(simd => search.rate(simd, &offers, feature, tallies))?;
             let rival = best.as_ref().map_or(0.0, |best: &Split| best.gain);
+            if search.cannot_reach(&offers[0], rival) {
+                continue;
+            }
+            let found = vectorized!(simd => search.rate(simd, &offers, feature, tallies))?;
             if found.gain >= rival && is_real(found.gain, own_score) {
                 best = Split::better(best, Some(search.describe(&offers, feature, leader, found)));
             }
@@ -106,6 +112,20 @@ impl Search<'_> {
             offers.iter_mut().for_each(|offer| offer.keep(drawn.clone()));
         }
         Ok(offers)
+    }
+
+    /// Whether no candidate of a single output gains this much even with plain weights.
+    ///
+    /// Penalties and bounds only lower a score, and plain scores are several times quicker to find.
+    fn cannot_reach(&self, offer: &Candidates, gain: f64) -> bool {
+        if self.query.bounds.len() > 1 || gain == 0.0 || offer.lefts.len() < LEAST_BOUNDED {
+            return false;
+        }
+        let most = vectorized!(simd => {
+            let judge = Judge::new(simd, self.context.regularization, self.totals[0]);
+            judge.plain_scores(best_merit(simd, &judge, [offer.lefts; 2], offer.missing))
+        });
+        most * (1.0 + 1e-9) - self.own_score < gain
     }
 
     /// Of equal gains, the first candidate's, and there the one that sends missing rows left.
