@@ -379,3 +379,13 @@ def test_margins_are_never_given_as_probabilities(name):
     np.testing.assert_array_equal(classifier.predict(X), margins(classifier.model_, X)[:, 0] > 0)
     with pytest.raises(ValueError, match="margins, not probabilities"):
         classifier.predict_proba(X)
+
+
+@pytest.mark.parametrize("scale", [30, 1e3, 1e7])
+@pytest.mark.parametrize("objective", ["huber", "squared_log_error"])
+def test_large_labels_are_learned(objective, scale):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(1000, 3))
+    labels = scale * np.exp(features[:, 0] + rng.normal(size=1000) / 10)
+    predictions = fit(features, labels, objective=objective).predict(features)
+    assert np.median(np.abs(predictions / labels - 1)) < 0.1

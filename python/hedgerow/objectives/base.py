@@ -55,7 +55,7 @@ class Objective(ABC):
         return None
 
     def for_labels(self, y: Values) -> "Objective":
-        """The same objective, with formulas that may be cheaper since they only meet this `y`."""
+        """The same loss, with derivatives that are cheaper or better scaled for this `y`."""
         return self
 
     def read(self, y: "Vector") -> Values:

@@ -13,9 +13,19 @@ if TYPE_CHECKING:
     from ..inputs.labels import Vector
 
 
+# Beyond these, true Hessians are under 0.02: too light for any split, or wild as Newton steps.
+_WIDE_SLOPES = 4
+_LARGE_LABEL = 10
+
+
 def typical_size(residual: Values) -> Values:
     """A scale for the residuals that outliers barely move: the square of their mean root."""
     return np.maximum(np.square(mean_over_rows(np.sqrt(np.abs(residual)))), 1e-100)
+
+
+def _some(y: Values) -> Values:
+    """Enough labels to judge their scale by."""
+    return y[:: len(y) // 4096 + 1]
 
 
 def _quantiles(y: Values, weights: Values, offsets: Values, alphas: Sequence[float]) -> list[float]:
@@ -62,6 +72,11 @@ class SquaredLogError(Objective):
         gap = -np.log(inverse * (1 + y))
         return gap * inverse, np.maximum((1 - gap) * inverse * inverse, 1e-6)
 
+    def for_labels(self, y: Values) -> Objective:
+        positive = _some(y)[_some(y) > 0]
+        typical = 1 + float(np.median(positive)) if len(positive) else 1
+        return _LargeLogError(typical) if typical > _LARGE_LABEL and type(self) is SquaredLogError else self
+
     def intercept(self, mean: Values) -> Values:
         return 0.0
 
@@ -71,6 +86,18 @@ class SquaredLogError(Objective):
 
     def _above_zero(self, margin: Values) -> Values:
         return np.maximum(1 + margin, 1e-6)
+
+
+@dataclass(frozen=True, repr=False)
+class _LargeLogError(SquaredLogError):
+    """The same loss, scaled to Hessians of about 1, with steps that cannot overshoot −1."""
+
+    typical: float
+
+    def derivatives(self, y: Values, margin: Values) -> tuple[Values, Values]:
+        shifted = self._above_zero(margin)
+        gap, ratio = np.log(shifted / (1 + y)), self.typical / shifted
+        return gap * ratio * self.typical, (1 + np.abs(gap)) * ratio * ratio
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,8 +116,24 @@ class Huber(Objective):
         inverse = 1 / self._stretch(y, margin)
         return (margin - y) * inverse, inverse * inverse * inverse
 
+    def for_labels(self, y: Values) -> Objective:
+        gaps = np.abs(_some(y) - np.median(_some(y), axis=0))
+        is_wide = gaps.any() and np.median(gaps[gaps > 0]) > _WIDE_SLOPES * self.huber_slope
+        return _WideHuber(self.huber_slope) if is_wide and type(self) is Huber else self
+
     def _stretch(self, y: Values, margin: Values) -> Values:
         return np.sqrt(1 + np.square((margin - y) * (1 / self.huber_slope)))
+
+
+class _WideHuber(Huber):
+    """Each round minimises the quadratic that touches the loss from above, scaled to Hessians of
+    about 1.
+    """
+
+    def derivatives(self, y: Values, margin: Values) -> tuple[Values, Values]:
+        scale = np.maximum(typical_size(margin - y) / self.huber_slope, 1)
+        hessian = scale / self._stretch(y, margin)
+        return (margin - y) * hessian, hessian
 
 
 class AbsoluteError(Objective):
