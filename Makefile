@@ -10,8 +10,10 @@ ACTIVE := VIRTUAL_ENV="$(abspath $(VENV))" PATH="$(abspath $(BIN)):$$PATH"
 demo: build
 	$(BIN)/python examples/demo.py
 
-test: build $(VENV)/has-test
+test: build $(VENV)/has-test $(VENV)/has-lint
 	cargo test --locked --package hedgerow
+	cargo run --locked --profile test --example train
+	$(BIN)/python -m mypy.stubtest hedgerow._core --allowlist tests/stub_only.txt
 	$(ACTIVE) pytest
 
 lint: $(VENV)/has-lint $(VENV)/has-test

@@ -137,6 +137,15 @@ def test_auc_with_queries_is_the_mean_of_each_querys():
     assert score == pytest.approx(np.mean(each))
 
 
+def test_auc_of_grades_counts_each_pair_and_half_of_each_tie():
+    grades = np.arange(ROWS) % 4 + BINARY
+    score, model = judged("auc", "squared_error", grades, qid=np.zeros(ROWS))
+    scores = model.predict(X)
+    orders = np.sign(np.subtract.outer(scores, scores))[np.greater.outer(grades, grades)]
+    assert (orders == 0).any()
+    assert score == pytest.approx((1 + orders.mean()) / 2)
+
+
 def test_auc_of_several_classes_ignores_queries():
     with_queries, _ = judged("auc", "softmax", CLASSES, qid=np.arange(ROWS) // 10)
     assert with_queries == judged("auc", "softmax", CLASSES)[0]

@@ -4,6 +4,8 @@ import json
 import os
 import pickle
 import re
+import subprocess
+import sys
 from hashlib import sha256
 from pathlib import Path
 
@@ -106,6 +108,17 @@ def test_a_later_format_version_asks_for_an_upgrade(model):
     later = saved(model) | {"version": 99, "novelty": 1}
     with pytest.raises(ValueError, match=r"version is 99.*upgrade"):
         hr.load(json.dumps(later).encode())
+
+
+def test_a_process_that_is_killed_while_saving_leaves_the_old_file(model, tmp_path):
+    model.save(path := tmp_path / "model.json")
+    code = f"""
+import os, hedgerow as hr
+os.fsync = lambda file: os._exit(9)
+hr.load({str(path)!r}).slice(1).save({str(path)!r})
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 9
+    assert hr.load(path).fingerprint == model.fingerprint
 
 
 def test_serving_imports_numpy_alone(model, tmp_path):

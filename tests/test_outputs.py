@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import xgboost
 from helpers import assert_same_partition, fit, saved
+from scipy.sparse import csr_array
 from strategies import METHODS, make_problem
 
 import hedgerow as hr
@@ -94,3 +95,9 @@ def test_bad_labels_are_named():
         hr.Regressor().fit(X, TARGETS, eval_set=[(X, TARGETS[:, :2])])
     with pytest.raises(ValueError, match="takes one column of y"):
         hr.Regressor(objective="quantile", quantile_alpha=[0.1, 0.9]).fit(X, TARGETS)
+
+
+def test_sparse_labels_are_as_dense_ones():
+    labels = np.column_stack([X[:, 0] > X[:, 1], X[:, 1] > X[:, 2]]) * 1
+    models = [fit(X, y, objective="logistic", n_estimators=2) for y in (labels, csr_array(labels))]
+    assert models[0].fingerprint == models[1].fingerprint

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 __version__: str
 
@@ -248,6 +249,7 @@ class Foreign:
 def load(file: bytes) -> tuple[Model, str] | Foreign:
     """One of our models with its metadata, or another library's trees."""
 
+@disjoint_base
 class RowScorer:
     """Its subclass must have `_predict_any_row`, for the rows that are not plain."""
 

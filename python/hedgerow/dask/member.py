@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from .. import _core
 from ..batched import Batched
 from ..dataset import Dataset
-from ..repeatable import hashed
 from ..inputs.batches import read_batch
 from ..inputs.schema import Schema
 from ..model import Model
+from ..repeatable import hashed
 from ..task import Task
 from ..trainer import Trainer
 from ..training import watch_all

@@ -75,7 +75,11 @@ class SquaredLogError(Objective):
     def for_labels(self, y: Values) -> Objective:
         positive = _some(y)[_some(y) > 0]
         typical = 1 + float(np.median(positive)) if len(positive) else 1
-        return _LargeLogError(typical) if typical > _LARGE_LABEL and type(self) is SquaredLogError else self
+        return (
+            _LargeLogError(typical)
+            if typical > _LARGE_LABEL and type(self) is SquaredLogError
+            else self
+        )
 
     def intercept(self, mean: Values) -> Values:
         return 0.0

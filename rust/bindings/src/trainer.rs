@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hedgerow::{Derivatives, Parts, Route, Tables, Threads, Validation};
+use hedgerow::{Derivatives, Route, Tables, Threads, Validation};
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -49,7 +49,6 @@ pub struct Trainer {
     core: hedgerow::Trainer,
     targets: Arc<hedgerow::Targets>,
     schema: Arc<hedgerow::Schema>,
-    intercepts: Vec<f64>,
     validations: Vec<(AnyRoute, Validation)>,
     /// The training table for binning, and for scoring, if the settings need it again.
     tables: [Option<Py<Matrix>>; 2],
@@ -69,14 +68,7 @@ impl Trainer {
         let (bins, targets) = (Arc::clone(&bins.0), Arc::clone(&targets.0));
         let core = hedgerow::Trainer::new(bins, Arc::clone(&targets), &intercepts, parse(params)?)
             .or_raise()?;
-        Ok(Self {
-            core,
-            targets,
-            schema: Arc::clone(&schema.0),
-            intercepts,
-            validations: Vec::new(),
-            tables,
-        })
+        Ok(Self { core, targets, schema: Arc::clone(&schema.0), validations: Vec::new(), tables })
     }
 
     fn continue_from(
@@ -100,7 +92,8 @@ impl Trainer {
         batches: &Bound<PyAny>,
         n_jobs: Jobs,
     ) -> PyResult<()> {
-        let mut state = Validation::new(Arc::clone(&targets.0), &self.intercepts).or_raise()?;
+        let mut state =
+            Validation::new(Arc::clone(&targets.0), self.core.intercepts()).or_raise()?;
         let trees = self.core.trees(usize::MAX).or_raise()?;
         for_each_batch(batches, n_jobs, trees.len() + 10, |matrix, first_row, threads| {
             state.catch_up(&trees, matrix, first_row, threads)
@@ -192,7 +185,7 @@ impl Trainer {
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let margins =
             set.map_or(self.core.current_margins(), |set| self.validations[set].1.margins());
-        let scores = |threads: &Threads| metrics.0.scores(margins, self.intercepts.len(), threads);
+        let scores = |threads: &Threads| metrics.0.scores(margins, self.targets.outputs(), threads);
         Ok(PyArray1::from_vec(py, run(py, n_jobs, 3 * margins.len(), scores)?))
     }
 
@@ -226,18 +219,7 @@ impl Trainer {
     }
 
     fn snapshot(&self, rounds: usize, link: &Program) -> PyResult<Model> {
-        let (schema, intercepts) = (Arc::clone(&self.schema), self.intercepts.clone());
-        let (trees, round_ends) =
-            (self.core.trees(rounds).or_raise()?, self.core.round_ends(rounds).into());
-        let parts = Parts {
-            schema,
-            intercepts,
-            trees,
-            round_ends,
-            link: link.0.clone(),
-            is_averaged: false,
-        };
-        hedgerow::Model::new(parts).map(Model).or_raise()
+        self.core.snapshot(rounds, Arc::clone(&self.schema), link.0.clone()).map(Model).or_raise()
     }
 }
 

@@ -4,6 +4,10 @@
 //! turns margins into gradients, `split` finds a node's best split, `grow` makes a tree of them,
 //! `model` holds the trees, `import` reads other libraries', `predict` scores rows with them and
 //! `explain` accounts for the scores. [`Trainer`] runs one round of training at a time.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/train.rs")]
+//! ```
 
 mod data;
 mod dropout;

@@ -69,7 +69,7 @@ pub enum NormalizeType {
 
 /// Training settings, with XGBoost's names and meanings.
 ///
-/// Their ranges and defaults are declared in the Python package's `params.py`.
+/// Their ranges are declared, and checked, in the Python package's `params.py`.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Params {
     /// Multiplies every leaf weight.
@@ -101,7 +101,6 @@ pub struct Params {
     /// How many rows a level needs in a node to be judged, and how far its mean is shrunk.
     pub cat_smooth: f64,
     /// Whether each feature offers a node just one threshold, drawn at random.
-    #[serde(default)]
     pub extra_trees: bool,
     /// Seeds every draw.
     pub random_state: u64,
@@ -137,6 +136,45 @@ pub struct Params {
     pub sample_type: SampleType,
     /// How they and the new trees are scaled.
     pub normalize_type: NormalizeType,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self {
+            learning_rate: 0.3,
+            max_depth: Some(6),
+            min_child_weight: 1.0,
+            gamma: 0.0,
+            reg_lambda: 1.0,
+            reg_alpha: 0.0,
+            max_delta_step: None,
+            subsample: 1.0,
+            colsample_bytree: 1.0,
+            colsample_bylevel: 1.0,
+            colsample_bynode: 1.0,
+            max_cat_to_onehot: 4,
+            max_cat_threshold: 64,
+            cat_smooth: 10.0,
+            extra_trees: false,
+            random_state: 0,
+            tree_method: TreeMethod::Hist,
+            max_bin: None,
+            max_leaves: None,
+            grow_policy: GrowPolicy::Depthwise,
+            min_samples_leaf: 1,
+            monotone_constraints: Vec::new(),
+            interaction_constraints: None,
+            feature_weights: Vec::new(),
+            sampling_method: SamplingMethod::Uniform,
+            num_parallel_tree: 1,
+            multi_strategy: MultiStrategy::OneOutputPerTree,
+            rate_drop: 0.0,
+            skip_drop: 0.0,
+            one_drop: false,
+            sample_type: SampleType::Uniform,
+            normalize_type: NormalizeType::Tree,
+        }
+    }
 }
 
 impl Params {

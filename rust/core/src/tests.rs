@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use ndarray::{Array2, Axis};
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::kernels::on_every_instruction_set;
 use crate::random::Key;
 use crate::{
-    Bins, Census, Column, ColumnKind, Cutting, Derivatives, Labels, Matrix, Params, Precision,
-    Program, Schema, Share, Store, Table, Tables, Targets, Threads, Trainer, Tree, TreeMethod,
+    Bins, Census, ColumnKind, Cutting, Derivatives, GrowPolicy, Labels, Matrix, Params, Program,
+    Schema, Share, Store, Table, Tables, Targets, Threads, Trainer, Tree, TreeMethod,
 };
 
 pub fn seeded() -> Config {
@@ -70,15 +70,7 @@ fn fit(
         Arc::new(Share::whole(rows)),
     )
     .unwrap();
-    let number = Arc::new(Column {
-        name: Value::Null,
-        kind: ColumnKind::Number,
-        precision: Precision::Float64,
-        levels: vec![],
-        is_ordered: false,
-        zero_is_missing: false,
-    });
-    let mut schema = Schema { columns: vec![number; 70], ..Schema::default() };
+    let mut schema = Schema::of_numbers(70);
     let category = Arc::make_mut(&mut schema.columns[37]);
     (category.kind, category.levels) = (ColumnKind::Category, (0..1000).map(Value::from).collect());
     let matrix = Matrix::new(Table::Array(Box::new(values.view())), &schema, None).unwrap();
@@ -87,17 +79,18 @@ fn fit(
         (_, Some(store)) => Ok(in_batches(&values, &schema, store, threads)),
         _ => Bins::quantiles(&matrix, 256, None, threads),
     };
-    let params = json!({
-        "learning_rate": 0.3, "max_depth": 7, "min_child_weight": 1, "gamma": 0, "reg_lambda": 1,
-        "reg_alpha": 0, "subsample": 0.9, "colsample_bytree": 0.9, "colsample_bylevel": 0.9,
-        "colsample_bynode": 0.9, "max_cat_to_onehot": 4, "max_cat_threshold": 64, "cat_smooth": 2,
-        "random_state": 1, "tree_method": "hist", "grow_policy": "lossguide", "min_samples_leaf": 1,
-        "monotone_constraints": [], "feature_weights": [], "sampling_method": "uniform",
-        "num_parallel_tree": 1, "multi_strategy": "one_output_per_tree", "rate_drop": 0,
-        "skip_drop": 0, "one_drop": false, "sample_type": "uniform", "normalize_type": "tree",
-    });
-    let params =
-        Params { tree_method: method, max_leaves, ..serde_json::from_value(params).unwrap() };
+    let params = Params {
+        tree_method: method,
+        max_leaves,
+        max_depth: Some(7),
+        subsample: 0.9,
+        colsample_bytree: 0.9,
+        colsample_bylevel: 0.9,
+        colsample_bynode: 0.9,
+        cat_smooth: 2.0,
+        grow_policy: GrowPolicy::Lossguide,
+        ..Params::default()
+    };
     let json = r#"{"steps": ["margin", "label", {"subtract": [0, 1]}, {"constant": 1}], "results": [2, 3]}"#;
     let objective = Program::from_json(json).unwrap();
     let mut trainer =

@@ -16,8 +16,8 @@ use crate::predict::{add_trees, add_trees_to_batch, find_nodes};
 use crate::random::Key;
 use crate::split::{Finder, Spares};
 use crate::{
-    Bins, Error, Listwise, Matrix, Model, Params, Program, Result, Targets, Threads, Tree,
-    TreeMethod,
+    Bins, Error, Listwise, Matrix, Model, Params, Parts, Program, Result, Schema, Targets, Threads,
+    Tree, TreeMethod,
 };
 
 /// Where a round's gradients and Hessians come from. Row weights are applied to both.
@@ -46,6 +46,7 @@ pub struct Trainer {
     /// The rows' weights in the quantiles of `bins`, once those have been drawn again.
     bin_weights: Vec<u32>,
     targets: Arc<Targets>,
+    intercepts: Vec<f64>,
     params: Params,
     margins: Arc<Vec<f64>>,
     gradients: Gradients,
@@ -84,6 +85,7 @@ impl Trainer {
             margins: Arc::new(targets.initial_margins(intercepts)?),
             gradients: Gradients::new(rows, targets.outputs())?,
             bins,
+            intercepts: intercepts.to_vec(),
             bin_weights: Vec::new(),
             targets,
             params,
@@ -326,7 +328,7 @@ impl Trainer {
     }
 
     /// The ends of the first so many rounds, with any that the fit continues from.
-    pub fn round_ends(&self, rounds: usize) -> &[usize] {
+    fn round_ends(&self, rounds: usize) -> &[usize] {
         &self.round_ends[..rounds.min(self.round_ends.len())]
     }
 
@@ -342,6 +344,18 @@ impl Trainer {
             dropout.apply(&mut weights, added);
         }
         weights
+    }
+
+    /// The model of the first so many rounds. It shares their trees.
+    pub fn snapshot(&self, rounds: usize, schema: Arc<Schema>, link: Program) -> Result<Model> {
+        let (trees, round_ends) = (self.trees(rounds)?, self.round_ends(rounds).into());
+        let intercepts = self.intercepts.clone();
+        Model::new(Parts { schema, intercepts, trees, round_ends, link, is_averaged: false })
+    }
+
+    /// The margins that the fit started from, one for each output.
+    pub fn intercepts(&self) -> &[f64] {
+        &self.intercepts
     }
 
     /// The trees as they stood after so many rounds.

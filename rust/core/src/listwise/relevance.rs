@@ -84,17 +84,42 @@ impl Relevance {
 /// The share of each query's pairs of unequal labels that are in the right order; ties count half.
 pub fn pair_accuracy(scores: &[f64], targets: &Targets, threads: &Threads) -> Result<f64> {
     mean_over_queries(scores, targets, threads, |labels, scores, _| {
-        let (mut right, mut all) = (0u64, 0u64);
-        for (i, (&label, &score)) in labels.iter().zip(scores).enumerate() {
-            for (&later, &lower) in
-                labels[i..].iter().zip(&scores[i..]).filter(|&(&later, _)| later != label)
-            {
-                right += if lower == score { 1 } else { 2 * u64::from(label > later) };
-                all += 2;
-            }
+        // Ranked by falling score, a pair is wrong if its labels rise. A tie is half wrong.
+        let mut wrong_twice = 0;
+        let mut tied = labels.as_mut_slice();
+        for len in scores.chunk_by(|a, b| a == b).map(<[f64]>::len) {
+            let run = tied.split_off_mut(..len).expect("a label for each score");
+            sort_falling(run, &mut Vec::new());
+            wrong_twice += unequal_pairs(run);
         }
-        (all > 0).then(|| right as f64 / all as f64)
+        wrong_twice += 2 * sort_falling(labels, &mut Vec::new());
+        let all_twice = 2 * unequal_pairs(labels);
+        (all_twice > 0).then(|| (all_twice - wrong_twice) as f64 / all_twice as f64)
     })
+}
+
+/// A merge sort, which counts the pairs that were rising.
+fn sort_falling(labels: &mut [f64], spare: &mut Vec<f64>) -> usize {
+    if labels.len() < 2 {
+        return 0;
+    }
+    let middle = labels.len() / 2;
+    let mut rising =
+        sort_falling(&mut labels[..middle], spare) + sort_falling(&mut labels[middle..], spare);
+    spare.splice(.., labels[..middle].iter().copied());
+    let (mut early, mut late) = (0, middle);
+    while early < middle {
+        let takes_late = labels.get(late).is_some_and(|&label| label > spare[early]);
+        labels[early + late - middle] = if takes_late { labels[late] } else { spare[early] };
+        rising += if takes_late { middle - early } else { 0 };
+        (early, late) = (early + usize::from(!takes_late), late + usize::from(takes_late));
+    }
+    rising
+}
+
+fn unequal_pairs(sorted: &[f64]) -> usize {
+    let equal: usize = sorted.chunk_by(|a, b| a == b).map(|run| run.len().pow(2)).sum();
+    (sorted.len().pow(2) - equal) / 2
 }
 
 /// The weighted mean of what `judge` makes of each query's labels and scores, in ranked order.

@@ -119,6 +119,20 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// So many columns of float64 numbers, without names.
+    pub fn of_numbers(count: usize) -> Self {
+        let (kind, precision) = (ColumnKind::Number, Precision::Float64);
+        let column = Column {
+            name: Value::Null,
+            kind,
+            precision,
+            levels: Vec::new(),
+            is_ordered: false,
+            zero_is_missing: false,
+        };
+        Self { columns: vec![Arc::new(column); count], ..Self::default() }
+    }
+
     /// The schema with one column for each run of a shared one, and the lengths of those runs.
     ///
     /// An imported model may have millions of features that its file does not list.
