@@ -104,6 +104,18 @@ def test_batches_may_differ_in_column_order_and_in_the_type_of_gaps():
     )
 
 
+def test_rows_of_no_weight_need_no_label():
+    whole = fields(90, "squared_error", is_weighted=True)
+    whole["y"][whole["sample_weight"] == 0] = np.nan
+    assert same(*(hr.train(data, n_estimators=2) for data in both(whole)))
+
+
+def test_a_validation_set_finds_the_offset_column_that_training_named():
+    whole = fields(90, "squared_error", is_weighted=True)
+    data = hr.Dataset(**whole, offset="x")
+    assert same(*(hr.train(data, eval_set=[other], n_estimators=2) for other in both(whole)))
+
+
 ONE, LABELS = pd.DataFrame({"a": [1.0, 2.0]}), [0.0, 1.0]
 
 

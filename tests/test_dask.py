@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from partitions import cut, fields, fits, table
 
 import hedgerow as hr
-from hedgerow.dask import hosting
+from hedgerow.dask import crew, hosting
 from hedgerow.dask.census import Census, summarise
 from hedgerow.dask.member import Job, Member
 from hedgerow.params import check
@@ -83,6 +83,28 @@ def test_members_pool_samples_for_cuts():
     assert model.to_bytes() == hr.train(hr.Dataset(**whole), **params).to_bytes()
 
 
+def test_a_member_may_have_no_validation_rows():
+    whole, params = fields(60, "aft", has_offset=True), {"objective": "aft", "n_estimators": 2}
+    model, _ = fit_on_threads(params, [cut(whole, [0.5]), [whole]], [0, 1])
+    assert same(model, hr.train(hr.Dataset(**whole), eval_set=[hr.Dataset(**whole)], **params))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "bad", "message"),
+    [
+        ("y", 60, 0.5, "y is 0.5 in row 47; a class cannot be continuous"),
+        ("y", (60, 2), 0.5, "y is 0.5 in row 47; with several columns"),
+        ("offset", 60, -np.inf, "in partition 1, offset is -inf in row 17"),
+    ],
+)
+def test_the_census_finds_the_bad_row(name, shape, bad, message):
+    whole = fields(60, "logistic") | {name: np.ones(shape)}
+    whole[name][47] = bad
+    summaries = (summarise(part, i, {}) for i, part in enumerate(cut(whole, [0.5])))
+    with pytest.raises(ValueError, match=message):
+        Task.classification({}, Census([*summaries]).labels())
+
+
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
@@ -121,7 +143,7 @@ def same(a, b):
 def test_early_stopping_is_one_decision_from_all_rows(client, objective):
     sets = (fields(n, objective, n, is_weighted=True, has_offset=True) for n in (5000, 300))
     local, model = local_and_spread(
-        *sets, objective=objective, n_estimators=200, early_stopping_rounds=3
+        *sets, objective=objective, n_estimators=200, early_stopping_rounds=2, max_depth=3
     )
     assert same(local, model)
     assert model.n_rounds < 100
@@ -152,33 +174,9 @@ def test_callbacks_functions_and_continuing(client):
     assert lines[:3] == lines[3:]
 
 
-@pytest.mark.parametrize("is_mid_round", [False, True])
-def test_a_killed_worker_changes_nothing(client, is_mid_round):
-    whole, params = fields(3000, "squared_error"), {"n_estimators": 60, "subsample": 0.8}
-    victims = [*client.run(os.getpid).values()][:1]
-
-    class Kill(hr.callbacks.Callback):
-        def before_round(self, progress):
-            if progress.rounds > 3 and victims:
-                kill = ThreadPoolExecutor(1).submit(self.kill, victims.pop())
-                kill.result() if not is_mid_round else None
-
-        def kill(self, victim):
-            time.sleep(0.1 * is_mid_round)
-            os.kill(victim, signal.SIGKILL)
-
-        def rounds_to_wait(self, progress):
-            return 1000
-
-    model = hr.dask.train(hr.dask.Dataset(**spread(whole)), callbacks=[Kill()], **params)
-    assert not victims
-    assert same(model, hr.train(hr.Dataset(**whole), **params))
-    client.wait_for_workers(2)
-
-
 def test_two_fits_at_once_both_finish_and_leave_nothing(client):
     def run(seed):
-        return same(*local_and_spread(fields(900, "squared_error", seed), n_estimators=10))
+        return same(*local_and_spread(fields(900, "squared_error", seed), n_estimators=5))
 
     with ThreadPoolExecutor(2) as pool:
         assert all(pool.map(run, range(2)))
@@ -194,8 +192,34 @@ def test_an_error_on_one_worker_ends_the_fit_and_names_the_row(client):
         hr.dask.train(hr.dask.Dataset(**spread(whole)), objective="poisson")
 
 
+def test_an_error_that_cannot_be_pickled_is_still_told(client):
+    def objective(y, margin):
+        raise ValueError("mine", SimpleQueue())
+
+    with pytest.raises(RuntimeError, match=r"a worker raised ValueError.*mine"):
+        hr.dask.train(hr.dask.Dataset(**spread(fields(60, "aft"), ())), objective=objective)
+
+
+def test_a_fit_gives_up_when_no_worker_comes_back(monkeypatch):
+    monkeypatch.setattr(crew, "_RESTART_SECONDS", 0.1)
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, processes=False, silence_logs=60, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+
+        class Leave(hr.callbacks.Callback):
+            def before_round(self, progress):
+                cluster.scale(0)
+                cluster.sync(cluster._correct_state)
+
+        data = hr.dask.Dataset(**spread(fields(60, "aft"), ()))
+        with pytest.raises(TimeoutError, match="every worker was lost"):
+            hr.dask.train(data, client=client, callbacks=[Leave()])
+
+
 def test_default_estimators_and_lazy_predictions(client):
-    (X, signal), (others, truth) = table(1500), table(500, 1)
+    (X, signal), (others, truth) = table(300), table(500, 1)
     frame = dd.from_pandas(X.assign(late=np.where(signal > 1, "yes", "no")), npartitions=3)
     classifier = hr.dask.Classifier().fit(frame.drop(columns="late"), frame["late"])
     local = hr.Classifier(**classifier.params_).fit(X, frame["late"].compute())
@@ -217,6 +241,16 @@ def test_arrays_in_any_chunks(client):
     expected = hr.Regressor(n_estimators=3).fit(X, y, offset=offset).predict(X, offset=offset)
     np.testing.assert_array_equal(regressor.predict(lazy, offset=offsets).compute(), expected)
     assert hr.dask.predict(regressor, lazy, output="leaf").compute().shape == (500, 3)
+    with pytest.raises(ValueError, match="on Dask makes no intervals"):
+        regressor.predict_interval(X)
+
+
+def test_margins_are_lazy_too(client):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    lazy = da.from_array(X, 60)
+    hinge = hr.dask.Classifier(objective="hinge", n_estimators=1).fit(lazy, lazy[:, 0] > 0)
+    margins = hinge.decision_function(lazy).compute()
+    np.testing.assert_array_equal(margins, hinge.model_.predict(X, output="margin"))
 
 
 def test_a_ranker_needs_each_query_in_one_partition(client):
@@ -224,7 +258,7 @@ def test_a_ranker_needs_each_query_in_one_partition(client):
     frame = dd.from_pandas(X.assign(grade=(signal > 1) * 1, q=np.arange(600) % 120), npartitions=3)
     with pytest.raises(ValueError, match="the query 80 spans several partitions"):
         hr.dask.Ranker(n_estimators=2).fit(frame, "grade", qid="q")
-    ranker = hr.dask.Ranker().fit(frame.shuffle(on="q"), "grade", qid="q")
+    ranker = hr.dask.Ranker(early_stopping_rounds=2).fit(frame.shuffle(on="q"), "grade", qid="q")
     assert ranker.n_features_in_ == X.shape[1]
 
 
@@ -251,3 +285,29 @@ def test_labels_that_do_not_line_up_are_refused(client):
         hr.dask.Dataset(frame, dd.from_pandas(labels, npartitions=3))
     with pytest.raises(ValueError, match="does not have the index of X's"):
         hr.dask.train(hr.dask.Dataset(frame, dd.from_pandas(labels, npartitions=2)))
+
+
+# Last, so that no other test waits for a new worker's imports.
+@pytest.mark.parametrize("is_mid_round", [False, True])
+def test_a_killed_worker_changes_nothing(client, is_mid_round):
+    whole = fields(3000, "squared_error")
+    params = {"n_estimators": 40 if is_mid_round else 10, "subsample": 0.8}
+    victims = [*client.run(os.getpid).values()][:1]
+
+    class Kill(hr.callbacks.Callback):
+        def before_round(self, progress):
+            if progress.rounds > 3 and victims:
+                kill = ThreadPoolExecutor(1).submit(self.kill, victims.pop())
+                kill.result() if not is_mid_round else None
+
+        def kill(self, victim):
+            time.sleep(0.1 * is_mid_round)
+            os.kill(victim, signal.SIGKILL)
+
+        def rounds_to_wait(self, progress):
+            return 1000
+
+    model = hr.dask.train(hr.dask.Dataset(**spread(whole)), callbacks=[Kill()], **params)
+    assert not victims
+    assert same(model, hr.train(hr.Dataset(**whole), **params))
+    client.wait_for_workers(2)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
@@ -14,11 +15,13 @@ from .inputs.batches import Batch, Source, join
 from .inputs.columns import from_array
 from .inputs.encoding import encode
 from .inputs.learning import learn_schema
+from .inputs.offsets import read_offsets
 from .inputs.schema import Schema
 from .inputs.tables import Table
 from .inputs.uniting import Union
 from .model import Model
 from .params import check
+from .rows import Rows
 from .task import Task
 
 _CHANGED = "the source must yield the same rows in the same order each time that it is read"
@@ -39,7 +42,8 @@ class Batched(Dataset):
         """With a `schema`, none is learned."""
         if cache_dir is not None and not Path(cache_dir).is_dir():
             raise FileNotFoundError(f"cache_dir {os.fspath(cache_dir)!r} is not a directory")
-        self._source, self._cache_dir = source, cache_dir and Path(cache_dir).absolute()
+        self._source = source
+        self._cache_dir = None if cache_dir is None else Path(cache_dir).absolute()
         given, union = check(settings, has_eval_set=False), None if schema else Union()
         fields, columns = self._read_fields(given, union)
         # Offsets and queries that are named are then found as they are in a whole table.
@@ -92,9 +96,11 @@ class Batched(Dataset):
         start = 0
         for batch in self._batches():
             end = start + batch.table.rows
-            if not np.array_equal(batch.fields["y"], self.all_y[start:end]):
-                raise ValueError(_CHANGED)
             own = None if rows is None else rows[slice(*rows.searchsorted([start, end]))] - start
+            used = slice(None) if own is None else own  # the others' labels may be NaN
+            before = self.all_y[start:end]
+            if end > len(self.all_y) or not np.array_equal(batch.fields["y"][used], before[used]):
+                raise ValueError(_CHANGED)
             if own is None or len(own):
                 yield batch.table, own
             start = end
@@ -105,6 +111,15 @@ class Batched(Dataset):
         self, schema: Schema, use: Literal["training", "scoring"]
     ) -> Iterator[_core.Matrix]:
         return (encode(table, schema, use, kept) for table, kept in self._tables(self._kept))
+
+    def rows(self, task: Task, schema: Schema) -> Rows:
+        if self._offset is not None or schema.offset_column is None:
+            return super().rows(task, schema)
+        # The model names a column that this data set was not told of.
+        tables = self._tables(self._kept)
+        offsets = [read_offsets(None, table, schema, task.outputs, kept) for table, kept in tables]
+        rows = super().rows(task, replace(schema, requires_offset=False))
+        return replace(rows, offsets=np.concatenate(offsets))  # type: ignore[arg-type]
 
     def _bin(
         self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None
@@ -133,7 +148,7 @@ class Batched(Dataset):
     def is_sparse(self) -> bool:
         return True
 
-    def matrix(self, *_: Any) -> NoReturn:
+    def matrix(self, *_: Any, **__: Any) -> NoReturn:
         raise ValueError(
             "tree_method='exact' or 'approx', rate_drop, one_drop, target_statistics, "
             "pair_statistics and refit need the whole table at once, which batches never are"

@@ -27,8 +27,9 @@ class Summary:
     #: Of those, the ones of positive weight. The rest is about these.
     kept: int = 0
     schema: Schema | None = None
-    #: The distinct labels, or enough to show that they are not classes.
+    #: The distinct labels, or enough to show that they are not classes, and their rows.
     labels: NDArray[Any] | None = None
+    label_rows: NDArray[np.uint32] | None = None
     queries: NDArray[Any] | None = None
     is_weighted: bool = False
 
@@ -50,6 +51,8 @@ def summarise(parts: Mapping[str, Any], number: int, given: Mapping[str, Any]) -
             return Summary(batch.table.rows)
         data = Batched(lambda: [batch], {name: given.get(name) for name in _OF_ROWS})
         schema = data.schema(given)
+        if "offset" in batch.fields:  # a member could not say which row is bad
+            Vector("offset", batch.fields["offset"]).keep(kept).numbers()
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"in partition {number}, {error}") from None
@@ -57,23 +60,31 @@ def summarise(parts: Mapping[str, Any], number: int, given: Mapping[str, Any]) -
     if data.queries is not None:
         firsts = np.unique(data.queries, return_index=True)[1]
         queries = batch.fields["qid"][data.kept_rows[firsts]]
+    telling = np.sort(_telling(data.y.values))
     return Summary(
         batch.table.rows,
         len(data.y.values),
         schema,
-        _distinct(data.y.values),
+        data.y.values[telling],
+        data.kept_rows[telling],
         queries,
         data.weights is not None,
     )
 
 
-def _distinct(labels: NDArray[Any]) -> NDArray[Any]:
+def _telling(labels: NDArray[Any]) -> NDArray[np.intp]:
+    """The positions of the labels that decide a task."""
     if labels.ndim > 1:
-        return labels[:1]
+        return np.array([((labels == 0) | (labels == 1)).all(axis=1).argmin()])
     if labels.dtype == object:
-        return np.fromiter(dict.fromkeys(labels.tolist()), object)[: MOST_CLASSES + 1]
-    first = np.unique(labels[: 4 * MOST_CLASSES])
-    return first if len(first) > MOST_CLASSES else np.unique(labels)[: MOST_CLASSES + 1]
+        firsts = dict(zip(labels[::-1].tolist(), range(len(labels))[::-1], strict=True))
+        return np.sort([*firsts.values()])[: MOST_CLASSES + 1]
+    early = np.unique(labels[: 4 * MOST_CLASSES], return_index=True)[1]
+    if len(early) > MOST_CLASSES:
+        return early
+    others = np.flatnonzero(~np.isin(labels, labels[early]))
+    late = others[np.unique(labels[others], return_index=True)[1]]
+    return np.concatenate([early, late[: MOST_CLASSES + 1]])
 
 
 class Census:
@@ -107,4 +118,6 @@ class Census:
         return union.schema()
 
     def labels(self) -> Vector:
-        return Vector("y", join("y", [s.labels for s in self.summaries.values()]))  # type: ignore[misc]
+        parts: Any = self.summaries.items()
+        rows = np.concatenate([self.places[number].row + s.label_rows for number, s in parts])
+        return Vector("y", join("y", [s.labels for _, s in parts]), rows)

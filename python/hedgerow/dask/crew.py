@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
+from itertools import chain
 from typing import Any
 
 import cloudpickle
@@ -16,6 +17,7 @@ from .dataset import Dataset
 from .link import Address
 
 _POLL_SECONDS = 1.0
+_RESTART_SECONDS = 300
 
 
 class Crew(ExitStack):
@@ -26,10 +28,13 @@ class Crew(ExitStack):
         self._client, self._given = client, given
         # Holding these lets Dask compute them again, if their worker is lost.
         self._partitions = [client.compute(data.partitions) for data in datasets]
-        self.callback(self._dismiss)
         self._tasks: list[Any] = []
         self._addresses: list[Address] = []
         self.censuses = self._take_censuses()
+        # A traceback that is kept, as in a notebook, would otherwise keep the rows on the workers.
+        for part in chain(*self._partitions):
+            self.callback(part.release)
+        self.callback(self._dismiss)
 
     @property
     def is_mustered(self) -> bool:
@@ -47,6 +52,7 @@ class Crew(ExitStack):
         """Makes new members, on the workers that there are now."""
         if self._tasks:
             self._dismiss()
+            self._await_a_worker()
             self.censuses = self._take_censuses()
         shares = self._deal()
         keys = [f"hedgerow-member-{uuid.uuid4().hex}" for _ in shares]
@@ -57,6 +63,14 @@ class Crew(ExitStack):
             )
         self._addresses = list(zip(self._client.gather(self._tasks), keys, strict=True))
         self.call("load", self._addresses, self.censuses, schema)
+
+    def _await_a_worker(self) -> None:
+        """Dask itself would wait for ever."""
+        try:
+            self._client.wait_for_workers(1, _RESTART_SECONDS)
+        except TimeoutError:
+            what = f"every worker was lost, and none came back in {_RESTART_SECONDS} seconds"
+            raise TimeoutError(what) from None
 
     def _deal(self) -> dict[str, list[dict[int, Any]]]:
         """For each worker that gets training rows, its partitions of each data set by number."""

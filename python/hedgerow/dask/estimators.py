@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 import dask
+from sklearn.utils.metaestimators import available_if
 
 from .. import estimators
 from .dataset import Dataset
@@ -37,12 +38,21 @@ class Regressor(_OnCluster, estimators.Regressor):
 
     predict = _lazy(estimators.Regressor.predict)
 
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Any:
+        """Only for a model that was fitted in one process, and then loaded."""
+        if "intervals" not in self._fitted()._notes:
+            raise ValueError("a fit on Dask makes no intervals; try objective='quantile'")
+        return super().predict_interval(X, coverage, offset=offset)
+
 
 class Classifier(_OnCluster, estimators.Classifier):
     """`hedgerow.Classifier`, for Dask arrays and data frames."""
 
     predict = _lazy(estimators.Classifier.predict)
     predict_proba = _lazy(estimators.Classifier.predict_proba)
+    decision_function = available_if(estimators.Classifier._lacks_probabilities)(
+        _lazy(estimators.Classifier.decision_function)
+    )
 
 
 class Ranker(_OnCluster, estimators.Ranker):

@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import cloudpickle
@@ -47,7 +48,15 @@ async def call(key: str, request: bytes) -> bytes:
             method, args, wants_result = pickle.loads(request)
             result = getattr(member, method)(*args)
             return bytes(cloudpickle.dumps(result if wants_result else None))
-        except Exception as error:
-            return bytes(cloudpickle.dumps(error))
+        except BaseException as error:  # a panic too, which is no reason to start again
+            return _pickle_error(error)
 
     return await asyncio.wrap_future(thread.submit(run))
+
+
+def _pickle_error(error: BaseException) -> bytes:
+    """The error itself if the client can raise it, or else its text."""
+    with suppress(Exception):
+        if isinstance(pickle.loads(pickled := cloudpickle.dumps(error)), Exception):
+            return bytes(pickled)
+    return pickle.dumps(RuntimeError(f"a worker raised {error!r}"))

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from .. import _core
 from ..batched import Batched
 from ..dataset import Dataset
-from ..repeatable import hashed
 from ..inputs.batches import read_batch
+from ..inputs.offsets import read_offsets
 from ..inputs.schema import Schema
 from ..model import Model
+from ..repeatable import hashed
+from ..rows import Rows
 from ..task import Task
 from ..trainer import Trainer
 from ..training import watch_all
@@ -113,8 +115,14 @@ class _Nothing(Dataset):
     def __init__(self, census: Census, share: _core.Share) -> None:
         first = next(iter(census.summaries.values()))
         has_offset = first.schema is not None and first.schema.requires_offset
-        labels, offset = census.labels().values[:0], np.empty(0) if has_offset else None
-        super().__init__(np.empty((0, 0)), labels, offset=offset)
+        self._examples, offset = census.labels(), np.empty(0) if has_offset else None
+        super().__init__(np.empty((0, 0)), self._examples.values[:0], offset=offset)
         self.share = share
         self.weights = np.empty(0) if first.is_weighted else None
         self.queries = None if first.queries is None else np.empty(0, np.uint32)
+
+    def rows(self, task: Task, schema: Schema) -> Rows:
+        """An objective is never asked to read no labels."""
+        offsets = read_offsets(self._offset, self._table, schema, task.outputs)
+        labels = task.encode(self._examples)[:0]
+        return Rows(self.y, labels, self.weights, offsets, self.queries, self.share)
