@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -11,3 +12,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def client():
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    options["scheduler_kwargs"] = {"dashboard": False}
+    with (
+        LocalCluster(host="127.0.0.1", silence_logs=60, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def pytest_collection_modifyitems(items):
+    """The cluster starts last, so that it takes no time from other tests."""
+    items.sort(key=lambda item: "client" in item.fixturenames)

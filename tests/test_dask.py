@@ -13,7 +13,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from partitions import cut, fields, fits, table
@@ -81,16 +80,6 @@ def test_members_pool_samples_for_cuts():
     whole["X"].loc[69_999, "few"] = 9  # which the sample misses
     model, *_ = fit_on_threads(params, [cut(whole, [0.1, 0.4, 0.8])], [0, 1, 2, 0])
     assert model.to_bytes() == hr.train(hr.Dataset(**whole), **params).to_bytes()
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with (
-        LocalCluster(host="127.0.0.1", silence_logs=60, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def spread(whole, shares=(0.2, 0.5, 0.7)):

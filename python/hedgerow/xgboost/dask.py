@@ -1,3 +1,0 @@
-"""Not supported."""
-
-raise ImportError("hedgerow does not support XGBoost's interface to Dask")
