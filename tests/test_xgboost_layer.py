@@ -99,11 +99,9 @@ def test_the_exact_copy_in_a_file_gives_way_to_changed_trees():
         (lambda: train({"booster": "gblinear"}), "not support booster='gblinear'"),
         (lambda: train({"device": "cuda"}), "not support device='cuda'"),
         (lambda: train({"process_type": "update", "updater": "prune"}), "not support process_type"),
-        (xgb.DataIter, "not support DataIter"),
-        (xgb.ExtMemQuantileDMatrix, "not support ExtMem"),
         (xgb.RabitTracker, "not support RabitTracker"),
         (lambda: train({"max_detph": 2}), "did you mean 'max_depth'"),
-        (lambda: train({"n_estimators": 2}), "did you mean 'num_boost_round'"),
+        (lambda: train({"Eval_Metrics": "mae"}), "did you mean 'eval_metric'"),
         (lambda: train({"objective": "reg:squarederror", "num_class": 2}), "num_class needs"),
         (lambda: train(base_margin=y).inplace_predict(X), "trained with base_margin"),
         (lambda: xgb.train({}, xgb.DMatrix(X, X.T)), "each of the 200 rows"),
@@ -118,10 +116,16 @@ def test_refusals(call, message):
         call()
 
 
-@pytest.mark.parametrize("name", ["dask", "spark"])
-def test_clusters_are_refused(name):
+def test_spark_is_refused():
     with pytest.raises(ImportError, match="does not support"):
-        importlib.import_module(f"hedgerow.xgboost.{name}")
+        importlib.import_module("hedgerow.xgboost.spark")
+
+
+@pytest.mark.parametrize("name", ["verbose", "n_estimators", "gpu_id", "num_leaves", "lambda_l1"])
+def test_a_stale_parameter_only_warns_but_is_never_silenced(name):
+    with pytest.warns(UserWarning, match=f'"{name}" }} are not used'):
+        booster = train({name: 1, "verbosity": 0, "silent": 1, "use_label_encoder": False})
+    assert booster.get_dump() == train().get_dump()
 
 
 def test_a_setting_of_another_objective_warns_unless_silenced():
@@ -249,3 +253,33 @@ def test_a_slice_may_skip_rounds():
 def test_it_does_not_stand_in_once_xgboost_is_imported():
     with pytest.raises(RuntimeError, match="already imported"):
         xgb.stand_in()
+
+
+@pytest.mark.parametrize(
+    "both", [{"learning_rate": 0.5, "eta": 0.1}, {"min_split_loss": 30, "gamma": 0}]
+)
+def test_of_two_names_it_heeds_the_one_that_xgboost_does(both):
+    steps = X.round()
+    expected = theirs.train(both | {"max_depth": 2}, theirs.DMatrix(steps, y), 2)
+    with pytest.warns(UserWarning, match="is the same parameter"):
+        found = xgb.train(both | {"max_depth": 2}, xgb.DMatrix(steps, y), 2)
+    np.testing.assert_allclose(*(b.inplace_predict(steps) for b in (found, expected)), atol=1e-5)
+
+
+def test_the_columns_of_cv_are_in_xgboosts_order():
+    options = {"metrics": ["mae", "rmse"], "custom_metric": lambda *_: ("own", 0)}
+    found, expected = (kind.cv({}, kind.DMatrix(X, y), 1, **options) for kind in (xgb, theirs))
+    assert list(found) == list(expected)
+
+
+def test_an_estimator_uses_the_rounds_that_it_adds_after_an_early_stop():
+    first = xgb.XGBRegressor(early_stopping_rounds=1).fit(X, y, eval_set=[(X, -y)], verbose=False)
+    second = xgb.XGBRegressor(n_estimators=3).fit(X, y, xgb_model=first)
+    np.testing.assert_array_equal(second.predict(X), second.get_booster().inplace_predict(X))
+    assert first.best_iteration == 0
+
+
+def test_no_rows_need_no_base_margin():
+    booster = train(base_margin=y)
+    assert booster.predict(xgb.DMatrix(X[:0], base_margin=y[:0])).shape == (0,)
+    assert booster.inplace_predict(X[:0]).shape == (0,)

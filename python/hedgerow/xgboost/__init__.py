@@ -75,7 +75,9 @@ def stand_in() -> None:
 
 
 def __getattr__(name: str) -> object:
-    """The estimators are imported on first use, as scikit-learn takes a second."""
+    """These are imported on first use: scikit-learn takes a second, and Dask is optional."""
+    if name == "dask":
+        return import_module(".dask", __name__)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = import_module(".sklearn", __name__)

@@ -11,10 +11,10 @@ from .config import threads
 from .dmatrix import DMatrix
 from .errors import XGBoostError, as_xgboost_errors, unsupported
 from .features import Features, as_table, names_of
-from .fitting import Fit, judge_once
+from .fitting import Fit, judge_once, start_fit
 from .inspection import Inspection
 from .objective import Objective, TreeObjective
-from .scoring import Scorer
+from .scoring import Scorer, stacked
 from .tasks import objective_name
 
 #: A validation set's name, a metric's name, and the score.
@@ -38,7 +38,9 @@ class Booster(Inspection):
             self._adopt_features(dtrain)
             earlier = self._current() if self.num_boosted_rounds() else None
             with as_xgboost_errors:
-                fit = Fit(dtrain, self._settings, self.feature_names, earlier, is_bare=is_bare)
+                fit = start_fit(
+                    dtrain, self._settings, self.feature_names, earlier, is_bare=is_bare
+                )
             self._fit, self._scorer = fit, None
             if self._reports_metrics():  # in XGBoost, later metrics join the default one
                 self._settings = self._settings | {"eval_metric": [m.name for m in fit.metrics]}
@@ -143,10 +145,13 @@ class Booster(Inspection):
             )
         if training and (self._settings.get("rate_drop") or self._settings.get("one_drop")):
             unsupported("predict(training=True) with dropout", "pass your objective as obj")
-        features = self._matched(data._features, data._names, validate_features)
-        scorer, margin = self._fitted(), data._info.get("base_margin")
+        if validate_features:
+            self._validate_features(data._names)
+        scorer = self._fitted()
         span, n_jobs = scorer.span(iteration_range), threads(self._settings)
-        with as_xgboost_errors:
+
+        def score(features: Features, margin: Any) -> NDArray[Any]:
+            features = self._matched(features, data._names)
             if pred_leaf:
                 return scorer.leaves(features, span, n_jobs, is_strict=strict_shape)
             if pred_contribs or pred_interactions:
@@ -155,7 +160,10 @@ class Booster(Inspection):
                 return found if strict_shape or scorer.outputs > 1 else found[:, 0]
             output = "margin" if output_margin or self._picks_class() else "response"
             scores = scorer.scores(features, margin, output, span, n_jobs)
-        return self._finished(scores, scorer, output_margin, strict_shape)
+            return self._finished(scores, scorer, output_margin, strict_shape)
+
+        with as_xgboost_errors:
+            return stacked([score(*part) for part in data._parts()])
 
     def inplace_predict(
         self,
@@ -180,20 +188,19 @@ class Booster(Inspection):
         span, n_jobs = scorer.span(iteration_range), threads(self._settings)
         output: Any = "margin" if is_margin or self._picks_class() else "response"
         is_plain = names is None or (self.feature_names in (None, names) and scorer.knows_levels)
+        is_plain = is_plain and not scorer.model.schema.requires_offset
         with as_xgboost_errors:
             if is_plain and base_margin is None and (missing is None or missing != missing):
                 model = scorer.model_for(None)
                 scores = model.predict(data, output=output, rounds=span, n_jobs=n_jobs)
             else:
-                features = self._matched(Features.of(to_table(data), missing), names, False)
+                features = self._matched(Features.of(to_table(data), missing), names)
                 scores = scorer.scores(features, base_margin, output, span, n_jobs)
         return self._finished(scores, scorer, is_margin, strict_shape)
 
-    def _matched(self, features: Features, names: list[str] | None, validates: bool) -> Features:
+    def _matched(self, features: Features, names: list[str] | None) -> Features:
         """Columns that are not validated are still put in order, if they have the model's names."""
         wanted, table = self.feature_names, features.table
-        if validates:
-            self._validate_features(names)
         if names == wanted or not names or not wanted or not set(wanted) <= set(names):
             return features
         places = [names.index(name) for name in wanted]

@@ -63,6 +63,8 @@ class CallbackContainer:
             raise TypeError("a custom metric must be callable; name a built-in one in eval_metric")
         self.metric, self._output_margin, self.is_cv = metric, output_margin, is_cv
         self.history: Log = OrderedDict()
+        #: The same lists by set and metric, in the order in which they were first scored.
+        self.streams: dict[tuple[str, str], list[Any]] = {}
 
     def before_training(self, model: Any) -> Any:
         return self._pass_along("before_training", model)
@@ -88,7 +90,8 @@ class CallbackContainer:
     def scores_of(self, data: str, metric: str) -> list[Any]:
         if data not in self.history:
             self.history[data] = OrderedDict()
-        return self.history[data].setdefault(metric, [])
+        self.streams[data, metric] = scores = self.history[data].setdefault(metric, [])
+        return scores
 
     def notify(self, model: Any, epoch: int) -> bool:
         for callback in self.callbacks:

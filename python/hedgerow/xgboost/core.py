@@ -1,11 +1,10 @@
 """The names that XGBoost keeps in `core`."""
 
-from typing import Any
-
+from .batches import DataIter
 from .booster import Booster
 from .config import build_info
-from .dmatrix import DMatrix, QuantileDMatrix
-from .errors import XGBoostError, unsupported
+from .dmatrix import DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
+from .errors import XGBoostError
 
 __all__ = [
     "Booster",
@@ -16,17 +15,3 @@ __all__ = [
     "XGBoostError",
     "build_info",
 ]
-
-
-class DataIter:
-    """Not supported."""
-
-    def __init__(self, *_: Any, **__: Any) -> None:
-        unsupported("DataIter", "join the batches and pass them to DMatrix")
-
-
-class ExtMemQuantileDMatrix(DMatrix):
-    """Not supported."""
-
-    def __init__(self, *_: Any, **__: Any) -> None:
-        unsupported("ExtMemQuantileDMatrix", "use DMatrix, which holds its data in memory")

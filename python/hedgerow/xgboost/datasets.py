@@ -1,5 +1,6 @@
 """A DMatrix as the native Dataset that some settings make of it."""
 
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, Literal
 
@@ -7,12 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..batched import Batched
 from ..dataset import Dataset
+from ..inputs.batches import Batch
 from ..inputs.schema import Schema
 from ..rows import Rows
 from ..task import Task
+from .batches import Batches
 from .dmatrix import DMatrix
-from .errors import XGBoostError, unsupported
+from .errors import XGBoostError
+from .features import Features
 from .scoring import shaped_margin
 
 
@@ -25,8 +30,9 @@ class Data(Dataset):
     def __init__(self, source: DMatrix, y: Any, weights: Any, queries: Any) -> None:
         offset = source._info.get("base_margin")
         no_columns = np.empty((source.num_row(), 0))
-        super().__init__(no_columns, y, sample_weight=weights, offset=offset, qid=queries)
-        self._features, self._own_schema = source._features, source._schema()
+        Dataset.__init__(self, no_columns, y, sample_weight=weights, offset=offset, qid=queries)
+        self._features: Any = source._features
+        self._own_schema = source._schema()
 
     def schema(self, params: Any) -> Schema:
         return self._own_schema
@@ -37,24 +43,49 @@ class Data(Dataset):
         use: Literal["training", "scoring"],
         rows: NDArray[np.uint32] | None = None,
     ) -> _core.Matrix:
-        return self._features.matrix(schema, use, self._kept if rows is None else rows)
+        features: Features = self._features
+        return features.matrix(schema, use, self._kept if rows is None else rows)
 
     def rows(self, task: Task, schema: Schema) -> Rows:
         rows = super().rows(task, schema)
-        return rows if self.scale == 1 else rows.times(np.where(rows.labels == 1, self.scale, 1.0))
+        return rows if self.scale == 1 else rows.times(scales(rows.labels, self.scale))
 
     def scaled(self, scale: float) -> "Data":
         """With `scale_pos_weight`. It shares these bins."""
-        if scale != 1 and self.y.width > 1:
-            unsupported("scale_pos_weight with several columns of labels")
         other = copy(self)
         other.scale = scale
         return other
 
 
+class _InBatches(Batched, Data):
+    """It is binned as the native batches are, but the DMatrix already has all but the features."""
+
+    def __init__(self, source: DMatrix, y: Any, weights: Any, queries: Any) -> None:
+        Data.__init__(self, source, y, weights, queries)
+        self._cache_dir = self._features.cache_dir
+
+    def _batches(self) -> Iterator[Batch]:
+        start = 0
+        for part in self._features.parts():
+            self._missing, end = part.missing, start + part.table.rows
+            yield Batch(part.table, {"y": self.all_y[start:end]}, {})
+            start = end
+
+    def matrices(
+        self, schema: Schema, use: Literal["training", "scoring"]
+    ) -> Iterator[_core.Matrix]:
+        for table, kept in self._tables(self._kept):
+            yield Features(table, self._missing).matrix(schema, use, kept)
+
+
+def scales(labels: NDArray[Any], scale: float) -> NDArray[np.float64]:
+    """What `scale_pos_weight` multiplies each row's weight by."""
+    return np.where(labels == 1, scale, 1.0)
+
+
 def label_width(source: DMatrix) -> int | None:
     labels = source._info.get("label")
-    return None if labels is None else labels.size // source.num_row()
+    return None if labels is None else int(np.size(labels[0]))
 
 
 def data_of(source: DMatrix, task: Task, *, ranks: bool = False, is_bare: bool = False) -> Data:
@@ -70,12 +101,13 @@ def data_of(source: DMatrix, task: Task, *, ranks: bool = False, is_bare: bool =
         if (margin := source._info.get("base_margin")) is not None:
             shaped_margin(margin, source.num_row(), task.outputs)
         queries, weights = _queries_and_weights(source, ranks)
-        labels = _any_labels(source, task) if is_bare else _labels(source, task)
-        source._derived[key] = Data(source, labels, None if is_bare else weights, queries)
+        labels = _any_labels(source, task) if is_bare else labels_of(source, task)
+        kind = _InBatches if isinstance(source._features, Batches) else Data
+        source._derived[key] = kind(source, labels, None if is_bare else weights, queries)
     return source._derived[key]  # type: ignore[no-any-return]
 
 
-def _labels(source: DMatrix, task: Task) -> NDArray[Any]:
+def labels_of(source: DMatrix, task: Task) -> NDArray[Any]:
     is_aft = task.objective.name == "aft"
     fields = ("label_lower_bound", "label_upper_bound") if is_aft else ("label",)
     if absent := [field for field in fields if field not in source._info]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,10 @@ from ..checks import Choice
 from ..inputs.names import is_from
 from ..inputs.schema import Schema
 from ..inputs.tables import to_table
+from .batches import Batches, DataIter, cache_dir_of, joined_info, one_pass
 from .errors import XGBoostError, as_xgboost_errors, unsupported
 from .features import Categories, Features, as_table, names_of, types_of
+from .outline import Outline
 
 _OF_ROWS = ("label", "weight", "base_margin", "label_lower_bound", "label_upper_bound")
 _FIELDS = (*_OF_ROWS, "feature_weights")
@@ -32,6 +34,7 @@ class DMatrix:
 
     #: The bins that it is meant for, if it is a `QuantileDMatrix`.
     max_bin: int | None = None
+    _features: Features | Batches
 
     def __init__(
         self,
@@ -64,10 +67,12 @@ class DMatrix:
         self._categories = feature_types if isinstance(feature_types, Categories) else None
         #: What has been made from it. A change replaces this dict.
         self._derived: dict[Any, Any] = {}
-        if type(data) is not np.ndarray and isinstance(data, str | os.PathLike):
-            self._read_file(data)
-        else:
+        if type(data) is np.ndarray or not isinstance(data, str | os.PathLike | DataIter):
             self._read(self._hold(as_table(data)), feature_names, enable_categorical)
+        elif isinstance(data, DataIter):
+            self._read_batches(data, enable_categorical)
+        else:
+            self._read_file(data)
         if feature_types is not None and not self._categories:
             self.feature_types = feature_types
         if feature_names is not None:
@@ -96,9 +101,40 @@ class DMatrix:
 
         with as_xgboost_errors:
             table, info = data_files.read(uri)
-        self._features = Features.of(table, self.missing)
-        self._features.is_open = "format=libsvm" in os.fspath(uri)
+        self._features = features = Features.of(table, self.missing)
+        features.is_open = "format=libsvm" in os.fspath(uri)
         self.set_info(**info)
+
+    def _read_batches(self, iterator: DataIter, enable_categorical: bool) -> None:
+        """Keeps all but the features."""
+        cache_dir, outlines, fingerprints, infos = cache_dir_of(iterator), [], [], []
+        for given in one_pass(iterator):
+            queries = {name: given.pop(name, None) for name in ("group", "qid")}
+            batch = Borrowed(missing=self.missing, enable_categorical=enable_categorical, **given)
+            batch._info |= {
+                name: np.array(v).ravel() for name, v in queries.items() if v is not None
+            }
+            self._categories = self._categories or batch._categories
+            outlines.append(batch._outline())
+            fingerprints += [part.fingerprint() for part in batch._features.parts()]
+            infos += [batch._info] if batch.num_row() else []
+        outline = Outline.of_all(outlines)
+        self._features = Batches(iterator, self.missing, outline, fingerprints, cache_dir)
+        self._names, self._types = outline.names, outline.types
+        self.set_info(**joined_info(infos))  # type: ignore[arg-type]
+
+    def _outline(self) -> Outline:
+        columns, fields = self._schema().columns, frozenset(self._info)
+        return Outline(self.num_row(), self._names, self._types, columns, fields)
+
+    def _parts(self) -> Iterator[tuple[Features, NDArray[Any] | None]]:
+        """The features a batch at a time, with any base margins."""
+        margin, start = self._info.get("base_margin"), 0
+        if margin is not None and len(margin) != self.num_row():
+            raise XGBoostError(f"base_margin must have {self.num_row()} rows, got {margin.shape}")
+        for part in self._features.parts():
+            yield part, None if margin is None else margin[start : start + part.table.rows]
+            start += part.table.rows
 
     def set_info(
         self,
@@ -254,18 +290,21 @@ class DMatrix:
         return derived["schema"]  # type: ignore[no-any-return]
 
     def num_row(self) -> int:
-        return self._features.table.rows
+        return self._features.shape[0]
 
     def num_col(self) -> int:
-        return self._features.table.width
+        return self._features.shape[1]
 
     def num_nonmissing(self) -> int:
         return int(self.get_data().nnz)
 
     def get_data(self) -> Any:
         """The numbers and codes that are not missing, as a CSR matrix."""
+        from scipy import sparse
+
         with as_xgboost_errors:
-            return self._features.present(self._schema()).astype(np.float32)
+            parts = [part.present(self._schema()) for part in self._features.parts()]
+        return sparse.vstack(parts, "csr", np.float32)
 
     def get_categories(self, export_to_arrow: bool = False) -> Categories:
         return Categories(self.feature_names, self._schema().columns, export_to_arrow)
@@ -273,11 +312,14 @@ class DMatrix:
     def get_quantile_cut(self) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
         """Where each feature's cuts start, and the cuts: a category's codes, or its bins' ends."""
         schema, cuts = self._schema(), []
+        max_bin = self._derived.get("max_bin", self.max_bin) or 256
+
+        def read() -> Iterator[_core.Matrix]:
+            return (part.matrix(schema, "training") for part in self._features.parts())
+
         with as_xgboost_errors:
-            matrix = self._features.matrix(schema, "training")
-            bins = _core.Bins(
-                matrix, self._derived.get("max_bin", self.max_bin) or 256, False, None
-            )
+            share = _core.Share.whole(self.num_row())
+            bins = _core.Bins.of_batches(read, max_bin, share, None, None)
         for column, edges in zip(schema.columns, bins.edges(), strict=True):
             inner = [edge for edge in edges if edge > -np.inf]
             cuts.append(edges if column.kind == "code" else [-np.inf, *inner, np.inf])
@@ -305,6 +347,8 @@ class DMatrix:
         """Writes a file that `DMatrix` here reads, and XGBoost's does not."""
         from . import data_files
 
+        if not isinstance(self._features, Features):
+            unsupported("save_binary on a DMatrix of batches")
         info: dict[str, Any] = {n: values for n, values in self._info.items() if n != "group_ptr"}
         info |= {"feature_names": self._names, "feature_types": self._types}
         info["group"] = self.get_group()
@@ -327,16 +371,20 @@ class QuantileDMatrix(DMatrix):
         super().__init__(data, label, *args, **kwargs)
         self.max_bin, self.ref = max_bin, ref
         if ref is not None:
-            if ref.num_col() != self.num_col():
-                raise XGBoostError(
-                    f"ref has {ref.num_col()} features, but data has {self.num_col()} features."
-                )
-            if None not in (max_bin, ref.max_bin) and max_bin != ref.max_bin:
-                raise XGBoostError(f"Inconsistent `max_bin`: {max_bin}, and {ref.max_bin} in ref")
+            require_like(ref, self)
             self._categories = self._categories or ref.get_categories()
 
     def get_quantile_cut(self) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
         return super().get_quantile_cut() if self.ref is None else self.ref.get_quantile_cut()
+
+
+class ExtMemQuantileDMatrix(QuantileDMatrix):
+    """Its bins are kept where the iterator's `cache_prefix` says."""
+
+    def __init__(self, data: DataIter, *, cache_host_ratio: Any = None, **kwargs: Any) -> None:
+        if not isinstance(data, DataIter):
+            raise TypeError(f"data must be a DataIter, got a {type(data).__name__}")
+        super().__init__(data, **kwargs)
 
 
 class Borrowed(QuantileDMatrix):
@@ -344,6 +392,15 @@ class Borrowed(QuantileDMatrix):
 
     def _hold(self, data: Any) -> Any:
         return data
+
+
+def require_like(ref: Any, data: Any) -> None:
+    if ref.num_col() != data.num_col():
+        raise XGBoostError(
+            f"ref has {ref.num_col()} features, but data has {data.num_col()} features."
+        )
+    if None not in (data.max_bin, ref.max_bin) and data.max_bin != ref.max_bin:
+        raise XGBoostError(f"Inconsistent `max_bin`: {data.max_bin}, and {ref.max_bin} in ref")
 
 
 def _numbers(field: str, data: Any) -> NDArray[np.float64]:

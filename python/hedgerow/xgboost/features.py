@@ -1,6 +1,8 @@
 """A table of features, read by XGBoost's rules."""
 
 import math
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -93,6 +95,26 @@ class Features:
         if math.isfinite(missing):
             return cls(table, float(missing))
         return cls(table)._mapped(lambda values: np.where(values == missing, np.nan, values))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.rows, self.table.width
+
+    def parts(self) -> Iterator[Self]:
+        yield self
+
+    def fingerprint(self) -> int:
+        """A hash of its shape and of some evenly spaced rows."""
+        rows, width = self.shape
+        sample = self.take(np.arange(0, rows, rows // _SAMPLE + 1)).table
+        if sample.sparse is not None:
+            arrays = [sample.sparse.data, sample.sparse.indices]
+        elif sample.array is not None:
+            arrays = [sample.array]
+        else:
+            raws = map(sample.column, range(width))
+            arrays = [raw.floats() for raw in raws if isinstance(raw, Numbers)]
+        return hash((rows, width, *(zlib.crc32(array.tobytes()) for array in arrays)))
 
     def matrix(
         self,

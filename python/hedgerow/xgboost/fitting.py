@@ -1,5 +1,6 @@
 """A booster's training on one DMatrix under unchanged settings, by a native Trainer."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from ..trainer import Trainer
 from ..training import _warn_if_too_light
 from . import parameters, tasks
 from .datasets import Data, data_of, label_width
-from .dmatrix import DMatrix, QuantileDMatrix
-from .errors import XGBoostError
-from .scoring import Scorer, base_scores
+from .dmatrix import DMatrix
+from .errors import XGBoostError, unsupported
+from .scoring import Scorer, base_scores, stacked
 
 
 class Fit:
@@ -34,20 +35,34 @@ class Fit:
         self.source, self.is_bare, self._derived = source, is_bare, source._derived
         self.task = task = _task_for(source, settings, is_bare=is_bare)
         self.metrics = tasks.metrics_of(settings, task.objective)
-        data = data_of(source, task, is_bare=is_bare)
-        if not is_bare and tasks.takes_scale(settings):
-            data = data.scaled(settings.get("scale_pos_weight", 1.0))
+        is_scaled = not is_bare and tasks.takes_scale(settings)
+        scale = settings.get("scale_pos_weight", 1.0) if is_scaled else 1.0
+        if scale != 1 and task.width > 1:
+            unsupported("scale_pos_weight with several columns of labels")
         given = parameters.for_trainer(settings, names, source.num_col())
         given |= {"eval_metric": self.metrics, "feature_weights": _feature_weights(source, given)}
         _settle_bins(source, given)
         model = earlier.model_for(source._info.get("base_margin")) if earlier else None
         given["base_score"] = self._base_score(given["base_score"], model, settings)
-        self._is_light = _spare_light_rows(data, given, settings)
+        self._is_light = _spare_light_rows(*self._weight(), given, settings)
         self._refreshed = model if parameters.is_refreshing(settings) else None
         if parameters.is_refreshing(settings) and not model:
             raise XGBoostError("process_type='update' needs a model to update")
-        self.trainer = Trainer(data, task, given, earlier=model, refits=bool(self._refreshed))
+        self.trainer = self._start(given, model, scale)
         self._watched: dict[DMatrix, tuple[Any, int]] = {}
+
+    def _weight(self) -> tuple[float, int]:
+        """The sum and the count of the positive weights."""
+        data = data_of(self.source, self.task, is_bare=self.is_bare)
+        count = len(data.y.values)
+        return count if data.weights is None else data.weights.sum(), count
+
+    def _start(self, given: dict[str, Any], earlier: Model | None, scale: float) -> Trainer:
+        data = data_of(self.source, self.task, is_bare=self.is_bare).scaled(scale)
+        return Trainer(data, self.task, given, earlier=earlier, refits=bool(self._refreshed))
+
+    def snapshot(self) -> Model:
+        return self.trainer.snapshot()
 
     def _base_score(self, given: Any, earlier: Model | None, settings: dict[str, Any]) -> Any:
         objective = self.task.objective
@@ -116,17 +131,24 @@ class Fit:
         return found if len(found) == source.num_row() else None
 
 
+@singledispatch
+def start_fit(source: DMatrix, *args: Any, is_bare: bool) -> Fit:
+    """A `Fit`, or the kind of one that is registered for this kind of DMatrix."""
+    return Fit(source, *args, is_bare=is_bare)
+
+
 def judge_once(
     scorer: Scorer, source: DMatrix, settings: dict[str, Any], n_jobs: int | None
 ) -> dict[str, float]:
     """The metrics on a DMatrix that no trainer watches."""
     task = tasks.task_of(settings, label_width(source) or 1)
     metrics = tasks.metrics_of(settings, task.objective)
-    model = scorer.model_for(source._info.get("base_margin"), source._features.missing)
+    model = scorer.model_for(source._info.get("base_margin"))
     require_link(model, task)
     data, judge = _for_judging(source, task, metrics), Judge(task, metrics)
-    rows, matrix = data.rows(task, model.schema), data.matrix(model.schema, "scoring")
-    margins = model._core.predict(matrix, rows.offsets, "margin", None, n_jobs)
+    rows = data.rows(task, model.schema)
+    parts = [scorer.scores(*part, "margin", None, n_jobs) for part in source._parts()]
+    margins = stacked(parts)[data.kept_rows]
     values = judge.core.of(margins.T.ravel(), rows.for_core(task))
     scores = judge.for_rows(rows)(values, lambda: task.objective.link(margins))
     return {metric.name: score for metric, score in zip(judge.metrics, scores, strict=True)}
@@ -153,20 +175,22 @@ def _feature_weights(source: DMatrix, given: dict[str, Any]) -> list[float] | No
 
 def _settle_bins(source: DMatrix, given: dict[str, Any]) -> None:
     wanted = source._derived["max_bin"] = given.get("max_bin")
-    if isinstance(source, QuantileDMatrix) and source.max_bin not in (None, wanted):
+    if source.max_bin not in (None, wanted):
         raise XGBoostError(
             f"Inconsistent `max_bin`: {source.max_bin} in the QuantileDMatrix, {wanted} in params"
         )
 
 
-def _spare_light_rows(data: Data, given: dict[str, Any], settings: dict[str, Any]) -> bool:
+def _spare_light_rows(
+    total: float, count: int, given: dict[str, Any], settings: dict[str, Any]
+) -> bool:
     """Weights that sum to about 1 allow no split under XGBoost's defaults, so they get ours.
 
     Returns whether the rows are light.
     """
-    if data.weights is None or data.weights.mean() >= 0.25:
+    if total >= count / 4:
         return False
-    if data.weights.sum() < 8:
+    if total < 8:
         for name in {"min_child_weight", "reg_lambda"} - settings.keys():
             del given[name]
     return True

@@ -1,13 +1,15 @@
 """XGBoost's parameters. A booster's `settings` hold them checked, under one name each."""
 
 import ast
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
 from .. import constraints
-from ..checks import Choice, Integer, suggestion
+from ..checks import Choice, Integer
 from ..importers.xgboost import OURS
 from ..params import _ALIASES, DECLARED, OF_OBJECTIVES
 from .config import threads, warn
@@ -50,6 +52,9 @@ _INTERNAL = {
     *("opt_dense_col", "debug_synchronize", "extmem_single_page", "fail_on_invalid_gpu_id"),
     *("silent", "use_label_encoder", "predictor", "single_precision_histogram", "use_rmm"),
 }
+#: How alike a name must be to a parameter's to be a misspelling of it. `lambda_l1` has 0.8.
+_SLIP = 0.81
+_OF_ROUNDS = ("n_estimators", "num_boost_round", "num_round", "num_rounds", "nrounds")
 _METHODS = {"grow_colmaker": "exact", "grow_histmaker": "approx", "grow_quantile_histmaker": "hist"}
 _TRUTHS = {"true": True, "false": False}
 
@@ -107,19 +112,37 @@ def updated(settings: dict[str, Any], params: Any) -> dict[str, Any]:
     """With more parameters. Metrics add up, and None is no change."""
     settings = dict(settings)
     with as_xgboost_errors:
-        for given, value in pairs(params):
+        for given, value in _without_rivals(list(pairs(params))):
             if value is None or (name := ALIASES.get(given, given)) in _INTERNAL:
                 continue
             if name == "eval_metric":
                 names = value if isinstance(value, list | tuple | set) else [value]
                 settings[name] = list(dict.fromkeys([*settings.get(name, ()), *map(str, names)]))
             elif name not in CHECKS:
-                known = [*CHECKS, *ALIASES, "eval_metric", "num_boost_round"]
-                wanted = "num_boost_round" if name == "n_estimators" else name
-                raise XGBoostError(f"there is no parameter {name!r}; {suggestion(wanted, known)}")
+                _report_unknown(name)
             else:
                 settings[name] = CHECKS[name](given, _parsed(name, value))
     return settings
+
+
+def _without_rivals(given: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Of a parameter's two names, XGBoost heeds the later in the alphabet."""
+    values, losers = {name: value for name, value in given if value is not None}, set()
+    for alias in values.keys() & ALIASES:
+        loser, winner = sorted((alias, ALIASES[alias]))
+        if ALIASES[alias] in values and values[loser] != values[winner]:
+            warnings.warn(f"{loser} is not used, as {winner} is the same parameter", stacklevel=2)
+            losers.add(loser)
+    return [pair for pair in given if pair[0] not in losers]
+
+
+def _report_unknown(name: str) -> None:
+    """XGBoost only warns, so programs carry stale names. A slip of the pen is another matter."""
+    known = [*CHECKS, *ALIASES, "eval_metric"]
+    if close := get_close_matches(str(name).lower(), known, 1, _SLIP):
+        raise XGBoostError(f"there is no parameter {name!r}; did you mean {close[0]!r}?")
+    advice = "; pass num_boost_round to train" * (name in _OF_ROUNDS)
+    warnings.warn(f'Parameters: {{ "{name}" }} are not used{advice}.', stacklevel=2)
 
 
 def _parsed(name: str, value: Any) -> Any:

@@ -25,6 +25,10 @@ def base_scores(model: Model, objective: Objective) -> list[float]:
     return list(scores.tolist())
 
 
+def stacked(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 def shaped_margin(margin: NDArray[Any], rows: int, outputs: int) -> NDArray[Any]:
     if margin.shape not in ((rows, outputs), (rows * outputs,)):
         raise XGBoostError(f"base_margin must have the shape {rows, outputs}, got {margin.shape}")
@@ -50,6 +54,9 @@ class Scorer:
             raise XGBoostError("the model was trained with base_margin, so it needs one")
         return self._variant(base_margin is not None, missing)
 
+    def reading(self, missing: float | None) -> Model:
+        return self._variant(self.model.schema.requires_offset, missing)
+
     def _variant(self, has_margin: bool, missing: float | None) -> Model:
         if (known := self._variants.get((has_margin, missing))) is None:
             old = self.model._core
@@ -71,7 +78,10 @@ class Scorer:
         return int(start), int(stop or self.rounds)
 
     def _read(self, features: Features, base_margin: Any) -> tuple[Model, _core.Matrix, Any]:
-        model, table = self.model_for(base_margin, features.missing), features.table
+        table = features.table
+        if not table.rows and self.model.schema.requires_offset:
+            base_margin = np.empty(0)
+        model = self.model_for(base_margin, features.missing)
         if base_margin is not None:
             base_margin = shaped_margin(np.asarray(base_margin), table.rows, self.outputs)
             base_margin = read_offsets(base_margin, table, model.schema, self.outputs)
@@ -86,7 +96,7 @@ class Scorer:
     def leaves(
         self, features: Features, span: Any, n_jobs: int | None, *, is_strict: bool
     ) -> NDArray[np.float32]:
-        model = self._variant(self.model.schema.requires_offset, features.missing)
+        model = self.reading(features.missing)
         matrix = features.matrix(model.schema, "scoring")
         leaves = model._core.predict(matrix, None, "leaf", span, n_jobs).astype(np.float32)
         if not is_strict:

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from ..inputs.names import is_from
 from ..objectives import Logistic, Softmax
 from . import adapters
+from .booster import Booster
 from .dmatrix import Borrowed, DMatrix
 from .estimator import Estimator
 from .tasks import objective_name
@@ -62,7 +63,7 @@ class XGBModel(Estimator):
         dtrain.set_info(feature_weights=self.feature_weights if weights is None else weights)
         history: dict[str, Any] = {}
         is_ranker = isinstance(self, XGBRanker)
-        self._Booster = train(
+        self._Booster = self._train(
             self._params_for(dtrain),
             dtrain,
             self.get_num_boosting_rounds(),
@@ -72,7 +73,7 @@ class XGBModel(Estimator):
             early_stopping_rounds=self.early_stopping_rounds,
             evals_result=history,
             verbose_eval=verbose,
-            xgb_model=earlier.get_booster() if isinstance(earlier, XGBModel) else earlier,
+            xgb_model=None if earlier is None else _to_go_on_from(earlier),
             callbacks=self.callbacks,
         )
         self.__dict__.pop("evals_result_", None)
@@ -85,7 +86,13 @@ class XGBModel(Estimator):
 
     def _matrix(self, X: Any, **info: Any) -> DMatrix:
         info |= {"feature_types": self.feature_types, "enable_categorical": self.enable_categorical}
-        return Borrowed(data=X, missing=self.missing, **info)
+        return self._read(X, missing=self.missing, **info)
+
+    def _read(self, X: Any, **info: Any) -> DMatrix:
+        return Borrowed(data=X, **info)
+
+    def _train(self, *args: Any, **options: Any) -> Booster:
+        return train(*args, **options)
 
     def _evals(
         self, sets: list[Any], info: Any, trained: Any, dtrain: DMatrix
@@ -133,6 +140,13 @@ class XGBModel(Estimator):
         return X
 
 
+def _to_go_on_from(model: Any) -> Booster:
+    """Its best round must go, or `predict` would stop there and leave out every new one."""
+    booster = Booster(model_file=model.get_booster() if isinstance(model, XGBModel) else model)
+    booster.set_attr(best_iteration=None, best_score=None)
+    return booster
+
+
 class XGBRegressor(RegressorMixin, XGBModel):  # type: ignore[misc]
     _estimator_type = "regressor"
 
@@ -162,8 +176,11 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
     def classes_(self) -> NDArray[np.intp]:
         return np.arange(self.n_classes_)
 
+    def _distinct(self, y: Any) -> NDArray[Any]:
+        return np.unique(np.asarray(y.collect() if hasattr(y, "collect") else y))
+
     def _fit(self, X: Any, y: Any, *others: Any) -> Self:
-        classes = np.unique(np.asarray(y.collect() if hasattr(y, "collect") else y))
+        classes = self._distinct(y)
         if y is not None and not np.array_equal(classes, np.arange(len(classes))):
             raise ValueError(
                 f"Invalid classes in `y`: they must be 0 to {len(classes) - 1}, got {classes}; "
@@ -302,7 +319,8 @@ class XGBRanker(XGBModel):
         return self._fit(X, y, info, eval_set, verbose, xgb_model, feature_weights)
 
     def _features(self, X: Any) -> Any:
-        return X.drop(columns="qid") if is_from(X, "pandas", "DataFrame") and "qid" in X else X
+        is_frame = is_from(X, "pandas", "DataFrame") or is_from(X, "dask.dataframe", "DataFrame")
+        return X.drop(columns="qid") if is_frame and "qid" in X.columns else X
 
     def _matrix(self, X: Any, **info: Any) -> DMatrix:
         if (features := self._features(X)) is not X:

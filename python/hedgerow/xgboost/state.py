@@ -16,7 +16,7 @@ from . import parameters, tasks
 from .dmatrix import DMatrix
 from .errors import XGBoostError, as_xgboost_errors
 from .features import Categories
-from .fitting import Fit
+from .fitting import Fit, start_fit
 from .scoring import Scorer, with_core
 
 
@@ -72,7 +72,7 @@ class State:
     def _current(self) -> Scorer | None:
         fit, scorer = self._fit, self._scorer
         if fit is not None and (scorer is None or scorer.rounds != fit.trainer.rounds):
-            scorer = self._scorer = Scorer(fit.trainer.snapshot())
+            scorer = self._scorer = Scorer(fit.snapshot())
         return scorer
 
     def _fitted(self) -> Scorer:
@@ -82,8 +82,8 @@ class State:
         if not self._cache:
             raise XGBoostError("the booster has no model; train it, or call load_model")
         with as_xgboost_errors:
-            fit = Fit(self._cache[0], self._settings, self.feature_names, None, is_bare=True)
-        self._scorer = Scorer(fit.trainer.snapshot())
+            fit = start_fit(self._cache[0], self._settings, self.feature_names, None, is_bare=True)
+        self._scorer = Scorer(fit.snapshot())
         return self._scorer
 
     def _end_fit(self) -> None:

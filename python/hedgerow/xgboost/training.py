@@ -130,8 +130,7 @@ def cv(
     container.after_training(model)
     results = {
         f"{data}-{metric}-{statistic}": [pair[place] for pair in scores[:end]]
-        for data, log in container.history.items()
-        for metric, scores in log.items()
+        for (data, metric), scores in container.streams.items()
         for place, statistic in enumerate(("mean", "std"))
     }
     try:
