@@ -279,6 +279,16 @@ def test_an_estimator_uses_the_rounds_that_it_adds_after_an_early_stop():
     assert first.best_iteration == 0
 
 
+def test_a_ranking_metric_with_no_cutoff_judges_every_row():
+    labels, params = (
+        y > np.quantile(y, 0.2) + X[:, 2],
+        {"eval_metric": ["map", "map@200", "map@32"]},
+    )
+    line = xgb.train(params, data := xgb.DMatrix(X, labels), 1).eval(data)
+    bare, whole, top = re.findall(r":(\S+)", line)
+    assert bare == whole != top
+
+
 def test_no_rows_need_no_base_margin():
     booster = train(base_margin=y)
     assert booster.predict(xgb.DMatrix(X[:0], base_margin=y[:0])).shape == (0,)

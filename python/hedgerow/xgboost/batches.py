@@ -42,7 +42,7 @@ class DataIter(ABC):
         """Passes a batch to `input_data`, by the keywords of `DMatrix`; or returns False."""
 
 
-def one_pass(iterator: DataIter) -> Iterator[dict[str, Any]]:
+def _one_pass(iterator: DataIter) -> Iterator[dict[str, Any]]:
     """Each batch's keywords."""
     given: list[dict[str, Any]] = []
 
@@ -61,7 +61,7 @@ def one_pass(iterator: DataIter) -> Iterator[dict[str, Any]]:
     iterator.reset()
 
 
-def cache_dir_of(iterator: DataIter) -> Path | None:
+def _cache_dir(iterator: DataIter) -> Path | None:
     if not iterator.cache_prefix:
         return None
     directory = Path(f"{iterator.cache_prefix}.page").expanduser().absolute().parent
@@ -86,7 +86,7 @@ class Batches:
         return self.outline.rows, len(self.outline.columns)
 
     def parts(self) -> Iterator[Features]:
-        tables = (to_table(as_table(batch["data"])) for batch in one_pass(self.iterator))
+        tables = (to_table(as_table(batch["data"])) for batch in _one_pass(self.iterator))
         for table, fingerprint in zip_longest(tables, self.fingerprints):
             part = table and Features.of(table, self.missing)
             if not part or part.fingerprint() != fingerprint:
@@ -113,7 +113,19 @@ def _retyped(kind: str | None) -> Column:
     return Column(None, "code" if kind == "c" else "number", "float32")
 
 
-def joined_info(parts: list[dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
-    """The arguments of `set_info`, from each batch's. A query may go on into the next batch."""
-    info = {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
-    return info | {field: parts[0][field] for field in info.keys() & {"feature_weights"}}
+def read_batches(
+    iterator: DataIter, read: Callable[..., Any], missing: float | None
+) -> tuple[Batches, dict[str, Any]]:
+    """Also gives the arguments of `set_info` for all rows. `read` makes a DMatrix of one batch."""
+    cache_dir, outlines, fingerprints, infos = _cache_dir(iterator), [], [], []
+    for given in _one_pass(iterator):
+        # Queries are read at the end, since one may go on into the next batch.
+        queries = {name: given.pop(name, None) for name in ("group", "qid")}
+        batch = read(**given)
+        batch._info |= {name: np.array(v).ravel() for name, v in queries.items() if v is not None}
+        outlines.append(batch._outline())
+        fingerprints.append(batch._features.fingerprint())
+        infos += [batch._info] if batch.num_row() else []
+    batches = Batches(iterator, missing, Outline.of_all(outlines), fingerprints, cache_dir)
+    info = {field: np.concatenate([part[field] for part in infos]) for field in infos[0]}
+    return batches, info | {field: infos[0][field] for field in info.keys() & {"feature_weights"}}

@@ -67,7 +67,7 @@ class _InBatches(Batched, Data):
     def _batches(self) -> Iterator[Batch]:
         start = 0
         for part in self._features.parts():
-            self._missing, end = part.missing, start + part.table.rows
+            end = start + part.table.rows
             yield Batch(part.table, {"y": self.all_y[start:end]}, {})
             start = end
 
@@ -75,7 +75,7 @@ class _InBatches(Batched, Data):
         self, schema: Schema, use: Literal["training", "scoring"]
     ) -> Iterator[_core.Matrix]:
         for table, kept in self._tables(self._kept):
-            yield Features(table, self._missing).matrix(schema, use, kept)
+            yield Features.of(table, self._features.missing).matrix(schema, use, kept)
 
 
 def scales(labels: NDArray[Any], scale: float) -> NDArray[np.float64]:

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..checks import Choice
 from ..inputs.names import is_from
 from ..inputs.schema import Schema
 from ..inputs.tables import to_table
-from .batches import Batches, DataIter, cache_dir_of, joined_info, one_pass
+from .batches import Batches, DataIter, read_batches
 from .errors import XGBoostError, as_xgboost_errors, unsupported
 from .features import Categories, Features, as_table, names_of, types_of
 from .outline import Outline
@@ -106,22 +107,10 @@ class DMatrix:
         self.set_info(**info)
 
     def _read_batches(self, iterator: DataIter, enable_categorical: bool) -> None:
-        """Keeps all but the features."""
-        cache_dir, outlines, fingerprints, infos = cache_dir_of(iterator), [], [], []
-        for given in one_pass(iterator):
-            queries = {name: given.pop(name, None) for name in ("group", "qid")}
-            batch = Borrowed(missing=self.missing, enable_categorical=enable_categorical, **given)
-            batch._info |= {
-                name: np.array(v).ravel() for name, v in queries.items() if v is not None
-            }
-            self._categories = self._categories or batch._categories
-            outlines.append(batch._outline())
-            fingerprints += [part.fingerprint() for part in batch._features.parts()]
-            infos += [batch._info] if batch.num_row() else []
-        outline = Outline.of_all(outlines)
-        self._features = Batches(iterator, self.missing, outline, fingerprints, cache_dir)
-        self._names, self._types = outline.names, outline.types
-        self.set_info(**joined_info(infos))  # type: ignore[arg-type]
+        read = partial(Borrowed, missing=self.missing, enable_categorical=enable_categorical)
+        self._features, info = read_batches(iterator, read, self.missing)
+        self._names, self._types = self._features.outline.names, self._features.outline.types
+        self.set_info(**info)
 
     def _outline(self) -> Outline:
         columns, fields = self._schema().columns, frozenset(self._info)
