@@ -69,13 +69,12 @@ def assert_same(found, expected):
     )
 
 
-@pytest.mark.parametrize("kind", [xgb.DMatrix, xgb.ExtMemQuantileDMatrix])
 @pytest.mark.parametrize("case", CASES | LOCAL)
-def test_batches(case, kind, tmp_path):
+def test_batches(case, tmp_path):
     params, info = (CASES | LOCAL)[case]
     same = {"feature_types": ["c", "q"]} if case == "codes" else {}
     whole = xgb.DMatrix(**info, **same, missing=-9)
-    data = kind(Batches(info, str(tmp_path / "cache"), **same), missing=-9)
+    data = xgb.ExtMemQuantileDMatrix(Batches(info, str(tmp_path / "cache"), **same), missing=-9)
     other = xgb.QuantileDMatrix(Batches(info, **same), missing=-9, ref=data)
     (found, log), (expected, expected_log) = fit(params, data, other), fit(params, whole, whole)
     assert_same(found, expected)

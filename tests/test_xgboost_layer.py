@@ -260,7 +260,7 @@ def test_it_does_not_stand_in_once_xgboost_is_imported():
 )
 def test_of_two_names_it_heeds_the_one_that_xgboost_does(both):
     steps = X.round()
-    expected = theirs.train(both | {"max_depth": 2}, theirs.DMatrix(steps, y), 2)
+    expected = theirs.train(both | {"max_depth": 2, "nthread": 1}, theirs.DMatrix(steps, y), 2)
     with pytest.warns(UserWarning, match="is the same parameter"):
         found = xgb.train(both | {"max_depth": 2}, xgb.DMatrix(steps, y), 2)
     np.testing.assert_allclose(*(b.inplace_predict(steps) for b in (found, expected)), atol=1e-5)
@@ -268,7 +268,8 @@ def test_of_two_names_it_heeds_the_one_that_xgboost_does(both):
 
 def test_the_columns_of_cv_are_in_xgboosts_order():
     options = {"metrics": ["mae", "rmse"], "custom_metric": lambda *_: ("own", 0)}
-    found, expected = (kind.cv({}, kind.DMatrix(X, y), 1, **options) for kind in (xgb, theirs))
+    with theirs.config_context(nthread=1):
+        found, expected = (k.cv({}, k.DMatrix(X, y), 1, **options) for k in (xgb, theirs))
     assert list(found) == list(expected)
 
 
@@ -279,14 +280,15 @@ def test_an_estimator_uses_the_rounds_that_it_adds_after_an_early_stop():
     assert first.best_iteration == 0
 
 
-def test_a_ranking_metric_with_no_cutoff_judges_every_row():
-    labels, params = (
-        y > np.quantile(y, 0.2) + X[:, 2],
-        {"eval_metric": ["map", "map@200", "map@32"]},
-    )
-    line = xgb.train(params, data := xgb.DMatrix(X, labels), 1).eval(data)
-    bare, whole, top = re.findall(r":(\S+)", line)
-    assert bare == whole != top
+@pytest.mark.parametrize("wanted", [None, ["ndcg", "map-", "pre"]])
+def test_ranking_metrics_are_cut_off_where_xgboosts_are(wanted):
+    params = {"objective": "rank:ndcg", "lambdarank_pair_method": "mean", "eval_metric": wanted}
+    scores = []
+    for kind in (xgb, theirs):
+        data = kind.DMatrix(X, y > 1, group=[100, 100], base_margin=X[:, 0], nthread=1)
+        line = kind.train(params | {"eta": 0, "nthread": 1}, data, 1).eval(data)
+        scores.append({name: float(value) for name, value in re.findall(r"(\S+):(\S+)", line)})
+    assert scores[0] == pytest.approx(scores[1])
 
 
 def test_no_rows_need_no_base_margin():

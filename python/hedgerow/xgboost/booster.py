@@ -42,8 +42,9 @@ class Booster(Inspection):
                     dtrain, self._settings, self.feature_names, earlier, is_bare=is_bare
                 )
             self._fit, self._scorer = fit, None
-            if self._reports_metrics():  # in XGBoost, later metrics join the default one
-                self._settings = self._settings | {"eval_metric": [m.name for m in fit.metrics]}
+            if self._reports_metrics() and not self._settings.get("eval_metric"):
+                name = fit.metrics[0].name  # in XGBoost, later metrics join the default one
+                self._settings = self._settings | {"eval_metric": [name], "default_metric": name}
         return fit
 
     def update(self, dtrain: DMatrix, iteration: int, fobj: Any = None) -> None:

@@ -1,5 +1,6 @@
 """XGBoost's objectives and metrics, as native ones."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -102,7 +103,17 @@ def metrics_of(settings: dict[str, Any], objective: Objective) -> list[Metric]:
         "tweedie": f"tweedie-nloglik@{settings.get('tweedie_variance_power', 1.5):g}",
     }.get(objective.name, objective.default_metric)
     default = "rmse" if objective_name(settings) == "reg:logistic" else default
-    return [_metric(name, settings, objective) for name in settings.get("eval_metric") or [default]]
+    names = settings.get("eval_metric") or [default]
+    unasked = settings.get("default_metric") if settings.get("eval_metric") else default
+    uncut = "ndcg" if unasked == "ndcg" else None
+    return [(_metric if name == uncut else _cut_off)(name, settings, objective) for name in names]
+
+
+def _cut_off(name: str, settings: dict[str, Any], objective: Objective) -> Metric:
+    """In XGBoost, a ranking metric without `@k` judges 32 rows, except for a default `ndcg`."""
+    meant = re.sub(r"^(ndcg|map|pre)(-?)$", r"\1@32\2", name)
+    metric = _metric(meant, settings, objective)
+    return metric if meant == name else replace(metric, name=name)
 
 
 def _metric(name: str, settings: dict[str, Any], objective: Objective) -> Metric:
