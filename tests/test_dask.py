@@ -13,7 +13,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from partitions import cut, fields, fits, table
@@ -105,16 +104,6 @@ def test_the_census_finds_the_bad_row(name, shape, bad, message):
         Task.classification({}, Census([*summaries]).labels())
 
 
-@pytest.fixture(scope="module")
-def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with (
-        LocalCluster(host="127.0.0.1", silence_logs=60, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
-
-
 def spread(whole, shares=(0.2, 0.5, 0.7)):
     """The arguments of a Dataset, as Dask collections."""
     parts = cut(whole, shares)
@@ -162,7 +151,7 @@ def test_callbacks_functions_and_continuing(client):
     params = {
         "init_model": hr.train(hr.Dataset(**whole), n_estimators=2),
         "n_estimators": 3,
-        "objective": lambda y, margin: (margin - y, np.ones(len(y))),
+        "objective": lambda y, margin: (margin - y + y.std() / 9, np.ones(len(y))),
         "eval_metric": lambda y, predictions: np.median(np.abs(y - predictions)),
         "callbacks": [
             hr.callbacks.LearningRate(lambda n: 1 / n),
