@@ -105,7 +105,7 @@ def read_options():
     parser.add_argument(
         "--catboost",
         type=Path,
-        help='its results on split 0, to spare fitting it: {table: {"catboost": {"loss", "seconds"}}}',
+        help='its results on split 0, as JSON: {table: {"catboost": {"loss", "seconds"}}}',
     )
     options = parser.parse_args()
     if options.catboost and options.splits > 1:

@@ -27,7 +27,9 @@ def estimator_for(problem):
     return hr.Regressor if problem.objective == "squared_error" else hr.Classifier
 
 
-@parametrize_with_checks([hr.Regressor(), hr.Classifier()])
+@parametrize_with_checks(
+    [kind(learning_rate=0.5, max_depth=2) for kind in (hr.Regressor, hr.Classifier)]
+)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,9 @@ class _SelfTuning(Params):
 
 
 class _Booster(_SelfTuning, Fitted):
+    # Groups that are routed to a search's splitter need no word from the estimator.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
     if not TYPE_CHECKING:
 
         @wraps(_SelfTuning.__init__)  # keeps the explicit signature, which scikit-learn reads
@@ -54,9 +57,9 @@ class _Booster(_SelfTuning, Fitted):
             params["callbacks"] = schedules
         return params
 
-    def _given(self, y: Any) -> dict[str, Any]:
+    def _parameters(self) -> dict[str, Any]:
         rounds = "auto" if self.n_estimators is None else self.n_estimators
-        return super()._given(y) | {"n_estimators": rounds}
+        return super()._parameters() | {"n_estimators": rounds}
 
     @classmethod
     def _can_hold(cls, model: Model) -> bool:

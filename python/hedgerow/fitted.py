@@ -97,6 +97,9 @@ class Fitted(BaseEstimator):  # type: ignore[misc]
         if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected"
             warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return self._parameters()
+
+    def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._names()}
 
     def _fitted(self) -> Model:

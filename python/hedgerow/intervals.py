@@ -103,4 +103,5 @@ class Intervals:
         place = math.ceil(rank * len(self._ratios) / self._rows) - 1
         ratio = self._ratios[place] if rank <= self._rows else math.inf
         offset = np.zeros(rows) if self._sizes.schema.requires_offset else None
-        return ratio * np.exp(self._sizes.predict(X, offset=offset, n_jobs=n_jobs))
+        sizes: NDArray[np.float64] = np.exp(self._sizes.predict(X, offset=offset, n_jobs=n_jobs))
+        return ratio * sizes

@@ -30,7 +30,7 @@ _DEEP = 12
 class Trainer:
     """It goes on from `earlier`, or with `refits` gives that model's trees new leaves.
 
-    If `is_training` is given, the other rows are held out. `schema` is for rows that did not set it.
+    If `is_training` is given, the other rows are held out. A `schema` replaces the data's own.
     """
 
     def __init__(
@@ -148,7 +148,7 @@ class Trainer:
         self.history.append({metric.name: [] for metric in self.judge.metrics})
 
     def follow(self, other: Dataset | NDArray[np.uint32]) -> Rows:
-        """Keeps their margins up to date. A fit either watches all its sets, or only follows them."""
+        """Keeps their margins up to date. A fit watches all of its sets, or none."""
         task, schema, earlier = self._task, self._schema, None
         if isinstance(other, Dataset):
             if not len(other.y.values):

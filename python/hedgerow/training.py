@@ -43,7 +43,8 @@ def train(
 
     `eval_set` lists validation sets, each a Dataset, `(X, y)` or `(X, y, sample_weight)`.
     `init_model` is a model, an estimator or a file, to which `n_estimators` rounds are added.
-    Rows that share one of `groups` are held out together. `docs/parameters.md` lists the parameters.
+    Rows that share one of `groups` are held out together.
+    `docs/parameters.md` lists the parameters.
     """
     sets = read_eval_set(eval_set, require_dataset(data))
     return fit(data, Task.infer, params, sets, init_model, groups)

@@ -38,6 +38,8 @@ _FEW_ROWS = 100
 _SOME_ROWS = 3000
 #: With fewer rows, great depth gains nothing, and nor does sampling by gradient.
 _MANY_ROWS = 10_000
+#: A node keeps a histogram for each class that shares its tree.
+_MOST_SHARING_CLASSES = 32
 _BY_GRADIENT = {"subsample": 0.6, "sampling_method": "gradient_based"}
 
 
@@ -122,7 +124,7 @@ class Plan:
         settings |= self._coarse() if is_small else {"colsample_bynode": 0.7}
         if self._by_gradient:
             settings |= _BY_GRADIENT
-        if task.meaning == "one_hot":
+        if task.meaning == "one_hot" and task.outputs <= _MOST_SHARING_CLASSES:
             settings["multi_strategy"] = "multi_output_tree"
         return settings
 
