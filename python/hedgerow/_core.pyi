@@ -194,7 +194,7 @@ class Model:
     @staticmethod
     def blend(members: list[tuple[Model, float]]) -> Model: ...
     def with_level_sets(self, tree: int | None) -> Model:
-        """With one tree's thresholds on a column's statistics, or every tree's, as sets of levels."""
+        """With thresholds on a column's statistics as sets of levels, in one tree or in all."""
     def trees(self) -> int: ...
     def pick(self, rounds: list[int]) -> Model:
         """The model of the rounds with these numbers."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,8 @@ class _Booster(_SelfTuning, Fitted):
     #: What holds the rows, and what trains on them.
     _dataset: Any = Dataset
     _fit: Any = staticmethod(fit)
+    # Groups that are routed to a search's splitter need no word from the estimator.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     if not TYPE_CHECKING:
 
@@ -58,9 +60,9 @@ class _Booster(_SelfTuning, Fitted):
             params["callbacks"] = schedules
         return params
 
-    def _given(self, y: Any) -> dict[str, Any]:
+    def _parameters(self) -> dict[str, Any]:
         rounds = "auto" if self.n_estimators is None else self.n_estimators
-        return super()._given(y) | {"n_estimators": rounds}
+        return super()._parameters() | {"n_estimators": rounds}
 
     @classmethod
     def _can_hold(cls, model: Model) -> bool:
