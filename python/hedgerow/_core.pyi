@@ -55,6 +55,8 @@ class Share:
     def whole(rows: int) -> Share: ...
     @property
     def all_rows(self) -> int: ...
+    def numbers(self) -> NDArray[np.uintp]:
+        """Each row's number among all."""
     def subset(self, rows: int) -> Share:
         """So many of the rows here, and as many as each other process chooses of its own."""
     def total(self, values: NDArray[np.float64]) -> float:

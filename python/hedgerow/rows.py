@@ -92,6 +92,10 @@ class Rows:
         whole = self.share.gather(own, width).reshape(width, -1).T
         return whole.reshape(-1, *values.shape[1:]).astype(values.dtype)
 
+    def own(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The values of these rows, given those of all."""
+        return values if self.share is None else values[self.share.numbers()]
+
     def starts(self, intercepts: list[float]) -> NDArray[np.float64]:
         """The margins before any tree, output by output."""
         margins = np.repeat(intercepts, len(self))

@@ -96,7 +96,8 @@ class Trainer:
     def _gradient_source(self, rows: Rows, targets: _core.Targets) -> Any:
         objective = self._task.objective
         if isinstance(objective, Function):
-            self._labels = rows.labels.view()
+            # A function may compare rows, so every process shows it all of them.
+            self._rows, self._labels = rows, rows.gather(rows.labels).view()
             self._labels.flags.writeable = False
             return None
         if not isinstance(objective, Listwise):
@@ -192,7 +193,12 @@ class Trainer:
 
     def step(self, gradients: tuple[Any, Any] | None = None) -> None:
         """Trains one round, on the given `(gradient, hessian)` or else on the objective's."""
-        self._run(self._next_source() if gradients is None else self._check_gradients(gradients), 1)
+        source = (
+            self._next_source()
+            if gradients is None
+            else _check_gradients(gradients, self.margins().shape)
+        )
+        self._run(source, 1)
 
     def advance(self, most_rounds: int, n_jobs: int | None = None) -> None:
         """Trains between one and `most_rounds` rounds, sparing a call into the core for each."""
@@ -205,7 +211,9 @@ class Trainer:
     def _next_source(self) -> Any:
         if self._source is not None:
             return self._source
-        return self._check_gradients(self._task.objective.derivatives(self._labels, self.margins()))
+        margins = self._rows.gather(self.margins())
+        gradients = self._task.objective.derivatives(self._labels, margins)
+        return tuple(map(self._rows.own, _check_gradients(gradients, margins.shape)))
 
     def _run(self, source: Any, most_rounds: int, n_jobs: int | None = None) -> None:
         n_jobs = n_jobs or self._n_jobs
@@ -285,15 +293,13 @@ class Trainer:
         schema = self._features.whole if self._features else self._schema
         return Model(core, schema, self._task.classes, params, self.history, notes)
 
-    def _check_gradients(self, gradients: Any) -> tuple[NDArray[np.float64], ...]:
-        if not isinstance(gradients, tuple | list) or len(gradients) != 2:
-            found = type(gradients).__name__
-            raise TypeError(f"the objective must return (gradient, hessian), got a {found}")
-        shape = self.margins().shape
-        arrays = [np.require(part, np.float64, ["ALIGNED"]) for part in gradients]
-        for name, array in zip(("gradient", "hessian"), arrays, strict=True):
-            if array.shape not in (shape, ()):
-                raise ValueError(
-                    f"the objective's {name} must have shape {shape}, got {array.shape}"
-                )
-        return tuple(np.broadcast_to(array, shape).reshape(shape[0], -1) for array in arrays)
+
+def _check_gradients(gradients: Any, shape: tuple[int, ...]) -> tuple[NDArray[np.float64], ...]:
+    if not isinstance(gradients, tuple | list) or len(gradients) != 2:
+        found = type(gradients).__name__
+        raise TypeError(f"the objective must return (gradient, hessian), got a {found}")
+    arrays = [np.require(part, np.float64, ["ALIGNED"]) for part in gradients]
+    for name, array in zip(("gradient", "hessian"), arrays, strict=True):
+        if array.shape not in (shape, ()):
+            raise ValueError(f"the objective's {name} must have shape {shape}, got {array.shape}")
+    return tuple(np.broadcast_to(array, shape).reshape(shape[0], -1) for array in arrays)

@@ -77,7 +77,7 @@ def refit(model: Any, data: Dataset, **params: Any) -> Model:
 
 def require_dataset(data: Dataset) -> Dataset:
     if not isinstance(data, Dataset):
-        raise TypeError(f"data must be a Dataset, got a {type(data).__name__}; use Dataset(X, y)")
+        raise TypeError(f"data must be a Dataset, got {type(data)}; use hedgerow.Dataset(X, y)")
     return data
 
 
@@ -188,8 +188,8 @@ def read_eval_set(
         _is_validation_set(item, kind) for item in eval_set
     ):
         raise TypeError(
-            "eval_set must be a list of Datasets, (X, y) or (X, y, sample_weight), "
-            "such as eval_set=[(X_val, y_val)]"
+            "eval_set must be a list of Datasets like the training set, (X, y) or "
+            "(X, y, sample_weight), such as eval_set=[(X_val, y_val)]"
         )
     if queries is not None and len(queries) != len(eval_set):
         raise ValueError(

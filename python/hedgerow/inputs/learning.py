@@ -69,6 +69,8 @@ def learn_schema(
 def _in_order(column: Column, raw: Raw | Scattered, missing: Any) -> Column:
     """A category under a monotone constraint, with all its declared levels in their order."""
     if not (isinstance(raw, Coded) and raw.is_ordered):
+        if not column.levels:
+            return column  # it is always missing, at least in this batch
         raise TypeError(
             "it is a category with no order, so it cannot have a monotone constraint; "
             "make it an ordered category or a number"

@@ -53,6 +53,10 @@ impl Share {
         Self(Arc::new(hedgerow::Share::whole(rows)))
     }
 
+    fn numbers<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<usize>> {
+        PyArray1::from_iter(py, (0..self.0.rows()).map(|row| self.0.number_of(row)))
+    }
+
     fn subset(&self, py: Python, rows: usize) -> PyResult<Self> {
         py.detach(|| self.0.subset(rows)).map(Arc::new).map(Self).or_raise()
     }

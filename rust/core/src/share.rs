@@ -84,7 +84,7 @@ impl Share {
 
     /// A row's number among all.
     #[inline(always)]
-    pub(crate) fn number_of(&self, row: usize) -> usize {
+    pub fn number_of(&self, row: usize) -> usize {
         if self.peers.is_none() {
             return row;
         }

@@ -12,7 +12,7 @@ use crate::{Result, Threads};
 
 const BLOCK_ROWS: usize = 1 << 13;
 /// Saving less than this is not worth slower partitioning.
-const LEAST_LEAN_BYTES: usize = if cfg!(test) { 0 } else { 1 << 28 };
+const LEAST_LEAN_BYTES: usize = if cfg!(test) { 1 } else { 1 << 28 };
 
 /// A few byte columns, twice: by column for partitioning and by row for histograms.
 pub struct BytePanel {

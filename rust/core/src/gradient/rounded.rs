@@ -11,7 +11,8 @@ use crate::data::{Role, Rows};
 use crate::kernels::memory::collect;
 use crate::{Result, Share, Threads};
 
-/// By chance a few gradients are always near zero. One in this many may be blurred.
+/// By chance a few gradients are always near zero. One in this many may be blurred, and one
+/// more: that of the row at a median.
 const ROWS_PER_BLURRED: usize = 1024;
 /// For a million rows, these reach 38 orders of magnitude below the largest.
 const MOST_LIMBS: usize = 4;
@@ -55,7 +56,7 @@ impl<'a> Rounded<'a> {
                 }
             }
             let blurred = share.sum(vec![Pair { g: gradients as f64, h: hessians as f64 }])?[0];
-            Ok(blurred.h > 0.0 || blurred.g > (all_rows / ROWS_PER_BLURRED) as f64)
+            Ok(blurred.h > 0.0 || blurred.g > (1 + all_rows / ROWS_PER_BLURRED) as f64)
         };
         let mut limbs = vec![Limb { pairs: pairs.into(), grid }];
         while limbs.len() < MOST_LIMBS && is_too_coarse(grid)? {

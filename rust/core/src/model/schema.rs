@@ -130,7 +130,7 @@ impl Schema {
             is_ordered: false,
             zero_is_missing: false,
         };
-        Self { columns: vec![Arc::new(column); count], ..Self::default() }
+        Self { columns: std::iter::repeat_n(Arc::new(column), count).collect(), ..Self::default() }
     }
 
     /// The schema with one column for each run of a shared one, and the lengths of those runs.
