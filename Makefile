@@ -14,7 +14,7 @@ test: build $(VENV)/has-test $(VENV)/has-lint
 	cargo test --locked --package hedgerow
 	cargo run --locked --profile test --example train
 	$(BIN)/python -m mypy.stubtest hedgerow._core --allowlist tests/stub_only.txt
-	$(ACTIVE) pytest
+	$(ACTIVE) pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	cargo fmt --check

@@ -132,7 +132,7 @@ def _refuse_folds(given: Mapping[str, Any], groups: Any, when: str) -> None:
 def going_on(
     earlier: Model, given: Mapping[str, Any], groups: Any, has_eval_set: bool
 ) -> tuple[dict[str, Any], Task]:
-    """The parameters for adding to a model. Nothing is held out, since the earlier trees may have seen any row."""
+    """The parameters for adding to a model. No row is held out, since it may have seen any."""
     _refuse_folds(given, groups, "with init_model")
     for name in ("blend", "target_statistics", "pair_statistics"):
         if given.get(name):
