@@ -160,6 +160,19 @@ def test_with_nothing_to_validate_by_it_trains_plain_rounds():
     assert hr.Regressor().fit(X, Y, init_model=earlier).model_.n_rounds == 102
 
 
+def test_a_chosen_blend_takes_more_rounds_if_asked(regressor):
+    assert regressor.params_["blend"]
+    rounds = regressor.model_.n_rounds + 5
+    longer = hr.Regressor(**regressor.params_ | {"n_estimators": rounds}).fit(X, Y)
+    assert longer.model_.n_rounds == rounds
+
+
+def test_a_model_that_lost_its_intervals_says_how(regressor):
+    sliced = hr.Regressor.load(regressor.model_.slice(3).to_bytes())
+    with pytest.raises(ValueError, match="slice, refit and init_model drop them"):
+        sliced.predict_interval(X)
+
+
 def test_a_blend_is_the_weighted_sum_of_its_members():
     def error(y, predicted):
         return float(np.abs(y - predicted).mean())

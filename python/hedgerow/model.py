@@ -203,7 +203,8 @@ class Model(_core.RowScorer):
         if "intervals" not in self._notes:
             raise ValueError(
                 "this model has no intervals. They need one numeric target and held-out rows: "
-                "fit with n_estimators='auto' on 10 rows or more, or with cv=5"
+                "fit with n_estimators='auto' on 10 rows or more, or with cv=5. "
+                "slice, refit and init_model drop them"
             )
         if self._calibrated is None:
             self._calibrated = Intervals(self._notes["intervals"])

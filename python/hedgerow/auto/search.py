@@ -125,11 +125,10 @@ def _as_parameters(members: list[Settings], seed: int) -> Settings:
     first = {name: value for name, value in members[0].items() if name != "weight"}
     if len(members) == 1:
         return first
+    # The longest member has no limit of its own, so it goes on if `n_estimators` is raised.
+    first["n_estimators"] = max(member["n_estimators"] for member in members)
     usual = {name: DECLARED[name]["default"] for name in first}
-    blend = [
-        {n: v for n, v in (usual | member).items() if n == "n_estimators" or v != first.get(n)}
-        for member in members
-    ]
+    blend = [{n: v for n, v in (usual | m).items() if v != first.get(n)} for m in members]
     for number, member in enumerate(blend[1:], 1):
         member["random_state"] = (seed + number) % 2**64
-    return first | {"n_estimators": max(m["n_estimators"] for m in members), "blend": blend}
+    return first | {"blend": blend}
