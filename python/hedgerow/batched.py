@@ -145,8 +145,8 @@ class Batched(Dataset):
         return np.concatenate(parts)
 
     @property
-    def is_sparse(self) -> bool:
-        return True
+    def suits_statistics(self) -> bool:
+        return False
 
     def matrix(self, *_: Any, **__: Any) -> NoReturn:
         raise ValueError(

@@ -192,8 +192,9 @@ class Dataset(Settings):
         return rows.times(by_class and np.take(by_class, rows.labels.astype(np.intp))), by_class  # type: ignore[arg-type]
 
     @property
-    def is_sparse(self) -> bool:
-        return self._table.sparse is not None or self._table.is_mostly_blank
+    def suits_statistics(self) -> bool:
+        """Whether a search should try target statistics, which make every column dense."""
+        return self._table.sparse is None and not self._table.is_mostly_blank
 
     def column(self, schema: Schema, position: int) -> Numbers:
         """One of a schema's columns, in every row. The schema is kept, as for `bins`."""

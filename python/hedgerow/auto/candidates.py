@@ -133,7 +133,8 @@ class Plan:
         statistics: Settings = {"target_statistics": True}
         if "statistic_smoothing" in self._given:
             return [statistics]
-        if not many or self._panel.data.is_sparse or self._given.get("target_statistics") is False:
+        is_allowed = self._given.get("target_statistics") is not False
+        if not (many and is_allowed and self._panel.data.suits_statistics):
             return [{}]
         may_pair = "pair_statistics" not in self._given and not features.is_constrained(self._given)
         pairs = self._pairs() if may_pair else []
