@@ -259,3 +259,15 @@ def test_intervals_for_a_number_of_rounds_need_cv():
 def test_bad_settings(params, more, message):
     with pytest.raises(ValueError, match=message):
         hr.Classifier(**params).fit(X, Y > 3, **more)
+
+
+def test_small_rates_are_learned():
+    rates = np.exp(Y / 3) / 1000
+    assert (
+        hr.Regressor(objective="poisson").fit(X, rates).score(NEW, np.exp(NEW_Y / 3) / 1000) > 0.3
+    )
+
+
+def test_cv_cannot_hold_out_the_only_query():
+    with pytest.raises(ValueError, match="cv can hold no row out"):
+        hr.Ranker(cv=3).fit(X, Y > 2, qid=np.zeros(len(Y)))

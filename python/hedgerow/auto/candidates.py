@@ -34,6 +34,8 @@ _SEARCH_IN_ROWS = 8000
 _TREE_WIDTH = 100
 #: With fewer rows, a tree needs them all.
 _FEW_ROWS = 100
+#: Fewer counts than this, in all, are taken to be on some other scale.
+_LEAST_EVENTS = 100
 #: With fewer rows, fine bins gain nothing.
 _SOME_ROWS = 3000
 #: With fewer rows, great depth gains nothing, and nor does sampling by gradient.
@@ -58,6 +60,10 @@ class Plan:
         self._by_gradient = is_large and self._given.keys().isdisjoint(_BY_GRADIENT)
         # As for the plain defaults, weights that sum to 1 must not bar every split.
         self._unit = min(self._rows.mean_weight(), 1.0)
+        if panel.task.objective.name == "poisson":
+            # Nor must rates, whose Hessians add up to their own small sum.
+            events = self._rows.mean(self._rows.labels) * self._rows.mean_weight() * len(self._rows)
+            self._unit = min(self._unit, events / _LEAST_EVENTS or 1.0)
 
     def pilots(self) -> list[Settings]:
         """The same trees on each way of presenting the categories."""

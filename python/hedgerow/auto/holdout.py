@@ -39,6 +39,8 @@ def hold_out(data: Dataset, task: Task, given: Mapping[str, Any], groups: Any) -
     tests = [test for part in range(used) if (test := parts == part).any() and not test.all()]
     if groups is not None and not tests:
         raise ValueError("groups puts every row in one group, so none can be held out")
+    if cv and not tests:
+        raise ValueError("cv can hold no row out: there is one query, or one row in each class")
     return list(kept_folds(data, [(data.kept_rows[~t], data.kept_rows[t]) for t in tests]))
 
 
