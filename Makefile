@@ -12,7 +12,6 @@ demo: build
 
 test: build $(VENV)/has-test $(VENV)/has-lint
 	cargo test --locked --package hedgerow
-	cargo run --locked --profile test --example train
 	$(BIN)/python -m mypy.stubtest hedgerow._core --allowlist tests/stub_only.txt
 	$(ACTIVE) pytest --numprocesses 2 --dist loadfile
 

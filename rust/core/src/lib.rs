@@ -5,7 +5,7 @@
 //! `model` holds the trees, `import` reads other libraries', `predict` scores rows with them and
 //! `explain` accounts for the scores. [`Trainer`] runs one round of training at a time.
 //!
-//! ```no_run
+//! ```
 #![doc = include_str!("../examples/train.rs")]
 //! ```
 
