@@ -12,7 +12,7 @@ use crate::{Result, Threads};
 /// A panel is full once it has more cells than the L2 cache holds well…
 const LEAST_CELLS: usize = 1 << 14;
 /// …and enough entries in a row to be worth looking the row up.
-const LEAST_ENTRIES_PER_ROW: usize = 8;
+const LEAST_ENTRIES_PER_ROW: usize = 12;
 
 /// With an entry for one row in this many, a column keeps every row's bin, to look rows up by.
 const ROWS_PER_ENTRY_TO_INDEX: usize = 8;

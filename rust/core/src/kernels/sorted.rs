@@ -1,13 +1,18 @@
 //! The two passes of the exact finder over a node's rows, in the order of one feature.
 
+use bytemuck::cast;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x2, f64x4};
 
+use super::memory::prefetch_range;
+use super::scan::run_four;
 use crate::gradient::Pair;
 
 /// Marks a new number as one in the child that is moved out.
 pub const MOVED: u32 = 1 << 31;
 /// The room that each child's order needs past its end.
 pub const SLACK: usize = 16;
+pub const BOX_ROWS: usize = 32;
 const BLOCK: usize = 256;
 
 /// Gives each of `len` rows its number in `renumbered`, and deals them to two children in order.
@@ -24,6 +29,7 @@ pub fn deal<S: Simd>(
     let (mut block, mut count, width) = ([0; BLOCK], 0, S::u32s::LEN);
     for start in (0..len).step_by(BLOCK) {
         let old = &order.unwrap_or(kept)[start..len.min(start + BLOCK)];
+        prefetch_range(old, 2 * BLOCK..3 * BLOCK);
         look_up(old, renumbered, &mut block);
         // The last vector is filled with rows that stay, which land in the slack.
         let end = old.len().next_multiple_of(width);
@@ -59,7 +65,7 @@ pub fn running_sums(order: &[u32], pairs: &[Pair], mut sum: Pair, running: &mut 
     let (running_groups, running_rest) = running[..order.len()].as_chunks_mut::<4>();
     for (running, &[a, b, c, d]) in running_groups.iter_mut().zip(groups) {
         let pair = |number: u32| pairs[number as usize];
-        *running = super::scan::run_four(sum, [pair(a), pair(b), pair(c), pair(d)]);
+        *running = run_four(sum, [pair(a), pair(b), pair(c), pair(d)]);
         sum = running[3];
     }
     for (running, &number) in running_rest.iter_mut().zip(rest) {
@@ -67,4 +73,38 @@ pub fn running_sums(order: &[u32], pairs: &[Pair], mut sum: Pair, running: &mut 
         *running = sum;
     }
     sum
+}
+
+/// For each quarter of `order`, the corners of a box around its running sums. Also the last sum.
+///
+/// This is half the work of the running sums themselves, since the quarters do not wait for each
+/// other and nothing is stored.
+#[inline(always)]
+pub fn boxes<S: Simd>(
+    simd: S,
+    order: &[[u32; BOX_ROWS]; 4],
+    pairs: &[Pair],
+    mut sum: Pair,
+) -> ([[Pair; 4]; 4], Pair) {
+    // The processor does not foresee four streams this short.
+    prefetch_range(order.as_flattened(), 12 * BOX_ROWS..16 * BOX_ROWS);
+    // A vector holds the pairs of two quarters.
+    let [mut sums, mut lows, mut highs] = [[f64x4::splat(simd, 0.0); 2]; 3];
+    for i in 0..BOX_ROWS {
+        for half in 0..2 {
+            let a = f64x2::load_array(simd, cast(pairs[order[2 * half][i] as usize]));
+            let b = f64x2::load_array(simd, cast(pairs[order[2 * half + 1][i] as usize]));
+            sums[half] += a.combine(b);
+            (lows[half], highs[half]) = (lows[half].min(sums[half]), highs[half].max(sums[half]));
+        }
+    }
+    let by_quarter = |[a, b]: [f64x4<S>; 2]| cast::<_, [Pair; 4]>([a.to_array(), b.to_array()]);
+    let (sums, lows, highs) = (by_quarter(sums), by_quarter(lows), by_quarter(highs));
+    let mut corners = [[Pair::ZERO; 4]; 4];
+    for (quarter, corners) in corners.iter_mut().enumerate() {
+        let (low, high) = (sum + lows[quarter], sum + highs[quarter]);
+        *corners = [low, Pair { h: high.h, ..low }, Pair { h: low.h, ..high }, high];
+        sum += sums[quarter];
+    }
+    (corners, sum)
 }

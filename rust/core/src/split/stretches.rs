@@ -1,6 +1,6 @@
 //! Searching sorted rows.
 //!
-//! Values are never looked at on the first pass, which rates a cut after every row. Some of those
+//! Values are never looked at on the first pass, which allows a cut after every row. Some of those
 //! cuts fall between equal values, so a stretch of rows gets only a bound on its merit. The few
 //! stretches whose bound could win are then rated properly.
 
@@ -17,10 +17,14 @@ use super::spares::Loan;
 use super::{Channels, Context, Split};
 use crate::Result;
 use crate::gradient::Pair;
-use crate::kernels::sorted::running_sums;
+use crate::kernels::sorted::{BOX_ROWS, boxes, running_sums};
 use crate::kernels::vectorized;
 
-const STRETCH: usize = 128;
+const STRETCH: usize = 4 * BOX_ROWS;
+/// In a smaller node, boxes are too loose.
+const LEAST_BOXED_ROWS: usize = 768;
+/// More than the share by which the merit of a split that is worth making can be off.
+const ROUNDING: f64 = 1e-8;
 
 /// Some of a node's rows, in the order of one column.
 #[derive(Clone, Copy)]
@@ -79,11 +83,39 @@ impl<'a> Scan<'a> {
         let judge = Judge::new(simd, self.context.regularization, self.total);
         let (mut before, mut lefts) = (Pair::ZERO, [Pair::ZERO; STRETCH]);
         for (order, start) in ordered.order.chunks(STRETCH).zip((0..).step_by(STRETCH)) {
-            let after = running_sums(order, pairs, before, &mut lefts);
-            let bound = best_merit(simd, &judge, [&lefts[..order.len()]; 2], missing);
+            let (bound, after) =
+                self.bound_by_boxes(simd, &judge, order, before, missing).unwrap_or_else(
+                    #[inline(always)]
+                    || {
+                        let after = running_sums(order, pairs, before, &mut lefts);
+                        (best_merit(simd, &judge, [&lefts[..order.len()]; 2], missing), after)
+                    },
+                );
             stretches.push(Stretch { column, start, missing, before, bound });
             before = after;
         }
+    }
+
+    /// A stretch's bound and its last sum, unless some of its cuts could leave a child too light.
+    ///
+    /// Merit is convex in the left child's sum, so within a box it is greatest at a corner.
+    #[inline(always)]
+    fn bound_by_boxes<S: Simd>(
+        &self,
+        simd: S,
+        judge: &Judge<S>,
+        order: &[u32],
+        before: Pair,
+        missing: Pair,
+    ) -> Option<(f64, Pair)> {
+        let least = self.context.regularization.min_child_weight;
+        if self.node.len < LEAST_BOXED_ROWS || before.h - missing.h < least {
+            return None;
+        }
+        let (corners, after) =
+            boxes(simd, order.as_chunks().0.first_chunk()?, self.node.pairs(0), before);
+        let bound = best_merit(simd, judge, [corners.as_flattened(); 2], missing);
+        (self.total.h - after.h >= least).then_some((bound * (1.0 + ROUNDING), after))
     }
 
     /// The first stretch with the greatest merit, if any has merit.
