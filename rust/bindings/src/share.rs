@@ -17,11 +17,15 @@ impl hedgerow::Link for Link {
         })
     }
 
-    fn receive(&self, from: usize) -> hedgerow::Result<Vec<u8>> {
+    fn receive(
+        &self,
+        from: usize,
+        read: &mut dyn FnMut(&[u8]) -> hedgerow::Result<()>,
+    ) -> hedgerow::Result<()> {
         in_python(|py| {
             let message = self.0.bind(py).call_method1("receive", (from,))?;
-            Ok(message.extract::<PyReadonlyArray1<u8>>()?.as_slice()?.to_vec())
-        })
+            Ok(read(message.extract::<PyReadonlyArray1<u8>>()?.as_slice()?))
+        })?
     }
 }
 

@@ -6,19 +6,19 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
+use bytemuck::{Pod, cast_slice, pod_collect_to_vec, try_cast_slice};
 
 use crate::Result;
 use crate::error::ensure;
-use crate::kernels::memory::zeroed_matrix;
+use crate::kernels::memory::{extend, zeroed_matrix};
 use crate::random::spread_sample;
 
 /// Carries messages between numbered processes. Those from one sender arrive in order.
 pub trait Link: Send + Sync {
     /// Returns without waiting for the message to be read.
     fn send(&self, to: usize, message: &[u8]) -> Result<()>;
-    /// Waits for the next message from a process.
-    fn receive(&self, from: usize) -> Result<Vec<u8>>;
+    /// Waits for the next message from a process, and shows it to `read`.
+    fn receive(&self, from: usize, read: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }
 
 /// The processes of one fit.
@@ -132,13 +132,14 @@ impl Share {
     /// Merges each value with every other process's in the same position.
     pub(crate) fn pool_each<T: Pod>(
         &self,
-        values: Vec<T>,
+        mut values: Vec<T>,
         merge: impl Fn(&mut T, &T),
     ) -> Result<Vec<T>> {
-        self.pool(values, |mut ours, theirs| {
+        self.pool(&mut values, |ours, theirs| {
             ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| merge(ours, theirs));
-            Ok(ours)
-        })
+            Ok(())
+        })?;
+        Ok(values)
     }
 
     /// Merges every process's values, in about log₂(processes) swaps. `merge` must be commutative.
@@ -147,25 +148,36 @@ impl Share {
     /// greatest power of two leave the work to a stand-in.
     pub(crate) fn pool<T: Pod>(
         &self,
-        mut values: Vec<T>,
-        merge: impl Fn(Vec<T>, &[T]) -> Result<Vec<T>>,
-    ) -> Result<Vec<T>> {
-        let Some(&Peers { ref link, rank, count }) = self.peers.as_ref() else { return Ok(values) };
-        let receive = |from| link.receive(from).map(|bytes| pod_collect_to_vec::<u8, T>(&bytes));
+        values: &mut Vec<T>,
+        mut merge: impl FnMut(&mut Vec<T>, &[T]) -> Result<()>,
+    ) -> Result<()> {
+        let Some(&Peers { ref link, rank, count }) = self.peers.as_ref() else { return Ok(()) };
         let swappers = 1 << count.ilog2();
         if rank >= swappers {
-            link.send(rank - swappers, cast_slice(&values))?;
-            return receive(rank - swappers);
+            link.send(rank - swappers, cast_slice(values))?;
+            values.clear();
+            return receive(&**link, rank - swappers, |all| extend(values, all));
         }
         let extra = Some(rank + swappers).filter(|&extra| extra < count);
         if let Some(extra) = extra {
-            values = merge(values, &receive(extra)?)?;
+            receive(&**link, extra, |theirs| merge(values, theirs))?;
         }
         for partner in (0..count.ilog2()).map(|bit| rank ^ (1 << bit)) {
-            link.send(partner, cast_slice(&values))?;
-            values = merge(values, &receive(partner)?)?;
+            link.send(partner, cast_slice(values))?;
+            receive(&**link, partner, |theirs| merge(values, theirs))?;
         }
-        extra.map_or(Ok(()), |extra| link.send(extra, cast_slice(&values)))?;
-        Ok(values)
+        extra.map_or(Ok(()), |extra| link.send(extra, cast_slice(values)))
     }
+}
+
+/// A message is copied only if it is not aligned.
+fn receive<T: Pod>(
+    link: &dyn Link,
+    from: usize,
+    mut read: impl FnMut(&[T]) -> Result<()>,
+) -> Result<()> {
+    link.receive(from, &mut |bytes| match try_cast_slice(bytes) {
+        Ok(values) => read(values),
+        Err(_) => read(&pod_collect_to_vec(bytes)),
+    })
 }

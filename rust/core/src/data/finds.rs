@@ -173,9 +173,8 @@ impl Finds {
             finds.count = count as usize;
             finds.write(sampling, &mut message)?;
         }
-        let all =
-            share.pool(message, |mut ours, theirs| extend(&mut ours, theirs).map(|()| ours))?;
-        let mut rest = &all[..];
+        share.pool(&mut message, extend)?;
+        let mut rest = &message[..];
         while !rest.is_empty() {
             finds.iter_mut().try_for_each(|finds| finds.read(&mut rest, sampling))?;
         }

@@ -5,9 +5,9 @@
 
 use super::grower::{Bud, Children, Grower, Open};
 use crate::data::Bins;
-use crate::kernels::memory::collect;
+use crate::kernels::memory::extend;
 use crate::pool::Few;
-use crate::split::{Finder, Line, Summaries};
+use crate::split::{Finder, Line, Loan, Summaries};
 use crate::{Result, Share};
 
 /// The most nodes that are split at once. Their histograms are all in memory.
@@ -23,7 +23,7 @@ struct Summed<'a, 'c> {
     bud: Bud<'a, 'c>,
     finders: Few<Finder<'a>>,
     number: usize,
-    lines: Vec<Line>,
+    lines: Loan<'a, Vec<Line>>,
 }
 
 impl<'s> Together<'s> {
@@ -80,32 +80,37 @@ impl<'s> Together<'s> {
 
     fn sum<'a, 'c>(
         &self,
-        grower: &Grower,
+        grower: &Grower<'a, '_>,
         number: usize,
         bud: Bud<'a, 'c>,
         finders: Few<Finder<'a>>,
     ) -> Result<Summed<'a, 'c>> {
-        let write = |query| self.summaries.write(number, &finders, query, grower.context);
-        let lines = bud.query().map(write).transpose()?.unwrap_or_default();
+        let mut lines = grower.context.spares.node_lines.borrow_with(Vec::new);
+        lines[0].clear();
+        if let Some(query) = bud.query() {
+            self.summaries.write(number, &finders, query, grower.context, &mut lines[0])?;
+        }
         Ok(Summed { bud, finders, number, lines })
     }
 
     fn search<'a, 'c>(
         &self,
         grower: &Grower<'a, 'c>,
-        mut nodes: Vec<Summed<'a, 'c>>,
+        nodes: Vec<Summed<'a, 'c>>,
     ) -> Result<Few<Option<Open<'a>>>> {
         if nodes.is_empty() {
             return Ok(Few::new());
         }
-        let mut lines = collect(nodes.iter().map(|node| node.lines.len()).sum(), [])?;
-        nodes.iter_mut().for_each(|node| lines.extend(std::mem::take(&mut node.lines)));
-        let (lines, context) = (self.share.pool(lines, Line::merge)?, grower.context);
+        let context = grower.context;
+        let [lines, room] = &mut context.spares.batch_lines.borrow_with(Default::default)[0];
+        lines.clear();
+        nodes.iter().try_for_each(|node| extend(lines, &node.lines[0]))?;
+        self.share.pool(lines, |ours, theirs| Line::merge(ours, theirs, room))?;
         context.threads.map(
             3 * lines.len(),
             nodes.into_iter(),
             |Summed { bud, finders, number, .. }| {
-                let search = |query| self.summaries.best_split(number, &lines, query, context);
+                let search = |query| self.summaries.best_split(number, lines, query, context);
                 let best = bud.query().map(search).transpose()?.flatten();
                 Ok(grower.open_or_close(bud, finders, best))
             },

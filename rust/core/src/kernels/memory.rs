@@ -33,10 +33,16 @@ pub fn collect<T>(most: usize, values: impl IntoIterator<Item = T>) -> Result<Ve
     Ok(collected)
 }
 
+/// Makes room for so many more items.
+#[inline]
+pub fn reserve<T>(target: &mut Vec<T>, more: usize) -> Result<()> {
+    target.try_reserve(more).map_err(|_| out_of_memory::<T>(target.len().saturating_add(more)))
+}
+
 /// Appends `values`.
 #[inline]
 pub fn extend<T: Copy>(target: &mut Vec<T>, values: &[T]) -> Result<()> {
-    target.try_reserve(values.len()).map_err(|_| out_of_memory::<T>(2 * target.len()))?;
+    reserve(target, values.len())?;
     target.extend_from_slice(values);
     Ok(())
 }

@@ -28,7 +28,7 @@ use layout::Layout;
 pub use search::Query;
 use search::{Source, best_split};
 use smallvec::SmallVec;
-pub use spares::Spares;
+pub use spares::{Loan, Spares};
 use sparse::SparseHistogram;
 pub use summary::{Line, Summaries};
 

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use bytemuck::Zeroable;
 use crossbeam_utils::CachePadded;
 
+use super::Line;
 use super::general::Room;
 use crate::Result;
 use crate::gradient::{Packed, Pair};
@@ -29,6 +30,8 @@ pub struct Spares {
     pub row_numbers: Shelves<u32>,
     pub orders: Shelves<u32>,
     pub bytes: Shelf<u8>,
+    pub node_lines: Shelf<Vec<Line>>,
+    pub batch_lines: Shelf<[Vec<Line>; 2]>,
     pub rooms: Shelf<Room>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,

@@ -11,14 +11,14 @@ use super::{Channels, Context, Finder, Query, Split};
 use crate::Result;
 use crate::data::{Bins, Numbering};
 use crate::gradient::Pair;
-use crate::kernels::memory::{collect, extend};
+use crate::kernels::memory::{extend, reserve};
 
 /// Before its cells, a channel has a line for its total and one for the node's rows.
 const HEAD: u64 = 2;
 
 /// One sum that is not zero. Lines go by node, then by channel, and then by cell.
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[repr(C, packed)] // so that it can be read from any place in a message
 pub struct Line {
     key: u64,
     g: f64,
@@ -34,11 +34,13 @@ impl Line {
         Pair { g: self.g, h: self.h }
     }
 
-    /// Adds two lists.
-    pub fn merge(ours: Vec<Self>, theirs: &[Self]) -> Result<Vec<Self>> {
-        let (mut all, mut i, mut j) = (collect(ours.len() + theirs.len(), [])?, 0, 0);
+    /// Adds `theirs` to `ours`. `all` is room to do it in.
+    pub fn merge(ours: &mut Vec<Self>, theirs: &[Self], all: &mut Vec<Self>) -> Result<()> {
+        let (mut i, mut j) = (0, 0);
+        all.clear();
+        reserve(all, ours.len() + theirs.len())?;
         while let (Some(a), Some(b)) = (ours.get(i), theirs.get(j)) {
-            all.push(match a.key.cmp(&b.key) {
+            all.push(match { a.key }.cmp(&{ b.key }) {
                 Ordering::Less => *a,
                 Ordering::Equal => Self::new(a.key, a.sum() + b.sum()),
                 Ordering::Greater => *b,
@@ -46,7 +48,8 @@ impl Line {
             (i, j) = (i + usize::from(a.key <= b.key), j + usize::from(b.key <= a.key));
         }
         all.extend(ours[i..].iter().chain(&theirs[j..]));
-        Ok(all)
+        std::mem::swap(ours, all);
+        Ok(())
     }
 }
 
@@ -67,30 +70,31 @@ impl Summaries {
             * (HEAD + self.numbering.cell_count() as u64)
     }
 
-    /// The lines of a node's rows here, for the features that the query allows.
+    /// Appends the lines of a node's rows here, for the features that the query allows.
     pub fn write(
         &self,
         node: usize,
         finders: &[Finder],
         query: Query,
         context: &Context,
-    ) -> Result<Vec<Line>> {
-        let (mut lines, mut column) = (Vec::new(), Vec::new());
+        lines: &mut Vec<Line>,
+    ) -> Result<()> {
+        let mut column = Vec::new();
         for channel in 0..context.channels.len() {
             let first = self.first_key(node, channel, context);
             let total = finders.first().map_or(Pair::ZERO, |finder| finder.total(channel));
             let rows = Pair { g: 0.0, h: query.rows as f64 };
-            extend(&mut lines, &[Line::new(first, total), Line::new(first + 1, rows)])?;
+            extend(lines, &[Line::new(first, total), Line::new(first + 1, rows)])?;
             for finder in finders {
                 finder.for_each_feature(channel, query.allowed, |feature, sums| {
                     column.clear();
                     self.write_feature(first + HEAD, feature, (sums, total), &mut column);
-                    extend(&mut lines, &column)
+                    extend(lines, &column)
                 })?;
             }
         }
         lines.sort_by_key(|line| line.key);
-        Ok(lines)
+        Ok(())
     }
 
     fn write_feature(
