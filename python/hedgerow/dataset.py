@@ -22,11 +22,12 @@ from .params import check
 from .rows import Rows
 from .task import Task
 
-_IN_SCHEMA = ("missing", "categorical_features", "on_unknown", "monotone_constraints")
+#: The parameters that bear on how a table is read.
+OF_SCHEMA = ("missing", "categorical_features", "on_unknown", "monotone_constraints")
 
 
 def schema_key(params: Mapping[str, Any]) -> str:
-    return repr([params.get(name) for name in _IN_SCHEMA])
+    return repr([params.get(name) for name in OF_SCHEMA])
 
 
 class Settings:

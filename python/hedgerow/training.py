@@ -160,7 +160,7 @@ def complete(
     model = trainer.snapshot(Progress([trainer]).run(all_callbacks(trainer.params)))
     cover, rows, mean_weight = trainer.lightness()
     if mean_weight < 1 or (earlier is None and rows >= _MANY_ROWS):
-        _warn_if_too_light(cover, given if mean_weight < 1 else trainer.params)
+        warn_if_too_light(cover, given if mean_weight < 1 else trainer.params)
     return model
 
 
@@ -206,7 +206,7 @@ def _is_validation_set(item: object, kind: type) -> bool:
     return isinstance(item, kind) or (isinstance(item, tuple | list) and len(item) in (2, 3))
 
 
-def _warn_if_too_light(root_cover: float, given: Mapping[str, Any]) -> None:
+def warn_if_too_light(root_cover: float, given: Mapping[str, Any]) -> None:
     least = given.get("min_child_weight", 0)
     if root_cover < 2 * least:
         warnings.warn(

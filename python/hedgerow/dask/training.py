@@ -9,6 +9,7 @@ from distributed import get_client
 from ..auto.search import can_search
 from ..callbacks import EarlyStopping
 from ..continuing import as_model
+from ..dataset import OF_SCHEMA
 from ..inputs.schema import Schema
 from ..model import Model
 from ..params import check
@@ -24,8 +25,6 @@ _NEED_ONE_PROCESS = (
     *("rate_drop", "one_drop", "lambdarank_unbiased"),
     *("target_statistics", "pair_statistics", "blend", "cv"),
 )
-# The parameters that bear on how a partition is read.
-_OF_SCHEMA = ("missing", "categorical_features", "on_unknown", "monotone_constraints")
 _LEAST_UNITS = 100
 _PLENTY_OF_ROWS = 200_000
 _MOST_ROUNDS, _PATIENCE = 2000, 30
@@ -67,10 +66,10 @@ def fit(
     plain = without_search(given, bool(validation_sets))
     if earlier is not None:
         plain, task = going_on(earlier, given, groups, bool(validation_sets))
-    _refuse({**plain, **given}, groups)
+    refuse_local_settings({**plain, **given}, groups)
     for other in validation_sets:
         other.require_settings(plain)
-    reading = {name: plain[name] for name in _OF_SCHEMA if name in plain}
+    reading = {name: plain[name] for name in OF_SCHEMA if name in plain}
     with Crew(client or get_client(), [data, *validation_sets], reading) as crew:
         schema = crew.censuses[0].schema() if earlier is None else earlier.schema
         if earlier is None:
@@ -80,7 +79,7 @@ def fit(
         return complete(RemoteTrainer(crew, schema, Job(task, plain, earlier)), given, earlier)
 
 
-def _refuse(given: Mapping[str, Any], groups: Any) -> None:
+def refuse_local_settings(given: Mapping[str, Any], groups: Any) -> None:
     names = [name for name in _NEED_ONE_PROCESS if given.get(name)]
     names += ["groups"] * (groups is not None)
     if given.get("tree_method", "hist") != "hist":

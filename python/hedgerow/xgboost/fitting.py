@@ -12,7 +12,7 @@ from ..metrics import Metric
 from ..model import Model
 from ..task import Task
 from ..trainer import Trainer
-from ..training import _warn_if_too_light
+from ..training import warn_if_too_light
 from . import parameters, tasks
 from .datasets import Data, data_of, label_width
 from .dmatrix import DMatrix
@@ -93,7 +93,7 @@ class Fit:
             raise XGBoostError(f"there are only {self._refreshed.n_rounds} rounds to update")
         if self._is_light:
             self._is_light = False
-            _warn_if_too_light(self.trainer.lightness()[0], self.trainer.params)
+            warn_if_too_light(self.trainer.lightness()[0], self.trainer.params)
 
     def step(self, gradient: Any, hessian: Any) -> None:
         rows, outputs = self.source.num_row(), self.task.outputs

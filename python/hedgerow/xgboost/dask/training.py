@@ -12,7 +12,7 @@ import numpy as np
 from ...dask.crew import Crew
 from ...dask.member import Job
 from ...dask.trainer import RemoteTrainer
-from ...dask.training import _refuse
+from ...dask.training import refuse_local_settings
 from ...model import Model
 from ...task import Task
 from .. import training
@@ -86,7 +86,7 @@ class _RemoteFit(Fit):
         source, task = self.source, self.task
         if self._refreshed:
             unsupported("process_type='update' on Dask")
-        _refuse(given | task.objective.params, None)
+        refuse_local_settings(given | task.objective.params, None)
         missing = None if math.isnan(source.missing) else float(source.missing)
         if earlier:  # without its scores, which a native fit would go on from
             earlier = Scorer(with_core(earlier, earlier._core)).reading(missing)
