@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -27,11 +26,6 @@ from .task import Task
 _NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "callbacks", "verbose", "n_jobs", "cv")
 # Beyond this depth, most nodes are small.
 _DEEP = 12
-
-
-@cache
-def _unlinked() -> Judge:
-    return Judge(Task(SquaredError()), [])
 
 
 class Trainer:
@@ -240,7 +234,9 @@ class Trainer:
 
     def predictions(self, number: int, *, are_margins: bool) -> NDArray[np.float64]:
         """A validation set's, after the last round."""
-        return self._predictions(number, _unlinked() if are_margins else self.judge)
+        if are_margins:
+            return self._task.by_row(self.margins_of(number))
+        return self._predictions(number, self.judge)
 
     def training_score(self, metric: Any) -> tuple[float, bool]:
         """A metric, or the objective's own, on the training rows; and whether higher is better."""

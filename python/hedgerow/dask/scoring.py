@@ -1,6 +1,6 @@
 """Scoring a Dask collection lazily, partition by partition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -36,8 +36,12 @@ def lazily(score: Callable[..., NDArray[Any]], X: Any, offset: Any, schema: Sche
         import dask.dataframe as dd
 
         return dd.from_delayed(results, like, X.divisions, verify_meta=False)
-    shapes = [(rows, *like.shape[1:]) for rows in X.chunks[0]]
-    blocks = zip(results, shapes, strict=True)
+    return as_array(results, X.chunks[0], like)
+
+
+def as_array(results: Iterable[Any], sizes: Iterable[int], like: NDArray[Any]) -> Any:
+    """One Dask array of some delayed results, which have so many rows each."""
+    blocks = zip(results, ((rows, *like.shape[1:]) for rows in sizes), strict=True)
     return da.concatenate([da.from_delayed(*block, meta=like) for block in blocks])
 
 

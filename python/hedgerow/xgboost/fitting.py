@@ -149,8 +149,7 @@ def judge_once(
     rows = data.rows(task, model.schema)
     parts = [scorer.scores(*part, "margin", None, n_jobs) for part in source._parts()]
     margins = stacked(parts)[data.kept_rows]
-    values = judge.core.of(margins.T.ravel(), rows.for_core(task))
-    scores = judge.for_rows(rows)(values, lambda: task.objective.link(margins))
+    scores = judge.for_margins(rows, n_jobs)(margins.T.ravel())
     return {metric.name: score for metric, score in zip(judge.metrics, scores, strict=True)}
 
 

@@ -11,7 +11,7 @@ from distributed import Future
 from numpy.typing import NDArray
 
 from ...dask.dataset import partitions
-from ...dask.scoring import lazily
+from ...dask.scoring import as_array, lazily
 from ..booster import Booster, as_booster
 from ..dmatrix import Borrowed
 from .dmatrix import DaskDMatrix
@@ -71,8 +71,7 @@ def _on_no_rows(score: Score, X: Any) -> NDArray[Any]:
 
 def _as_array(score: Score, like: NDArray[Any], parts: list[Any], sizes: list[int]) -> Any:
     shared = dask.delayed(partial(_of_partition, score), traverse=False)
-    blocks = zip(map(shared, parts), ((rows, *like.shape[1:]) for rows in sizes), strict=True)
-    return da.concatenate([da.from_delayed(*block, meta=like) for block in blocks])
+    return as_array(map(shared, parts), sizes, like)
 
 
 def _of_partition(score: Score, parts: dict[str, Any]) -> NDArray[Any]:
