@@ -5,7 +5,7 @@ RACE ?= race
 BIN := $(VENV)/bin
 ACTIVE := VIRTUAL_ENV="$(abspath $(VENV))" PATH="$(abspath $(BIN)):$$PATH"
 
-.PHONY: demo test lint format bench fuzz build
+.PHONY: demo test stress lint format bench fuzz build
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -14,6 +14,11 @@ test: build $(VENV)/has-test $(VENV)/has-lint
 	cargo test --locked --package hedgerow
 	$(BIN)/python -m mypy.stubtest hedgerow._core --allowlist tests/stub_only.txt
 	$(ACTIVE) pytest --numprocesses 2 --dist loadfile
+
+# The properties at a hundred times their examples, with the kernels' assertions on.
+stress: $(VENV)/has-build $(VENV)/has-test
+	$(ACTIVE) maturin develop --profile checked --locked
+	$(ACTIVE) HYPOTHESIS_EXAMPLES=10000 pytest -m hypothesis --numprocesses 2
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	cargo fmt --check

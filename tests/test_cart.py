@@ -55,7 +55,7 @@ def rows_by_node(tree, X):
     return walk(0)
 
 
-@settings(max_examples=50)
+@settings(max_examples=settings().max_examples // 2)
 @given(problems(st.integers(8, 40)), st.sampled_from([1, 1, 4]), st.booleans())
 def test_every_split_lowers_impurity_most_and_the_text_counts_it(problem, least, has_category):
     X, y = pd.DataFrame(problem.X), problem.y
@@ -125,7 +125,7 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@settings(max_examples=30)
+@settings(max_examples=settings().max_examples * 3 // 10)
 @given(problems())
 def test_a_tree_is_the_same_when_saved_pickled_refitted_or_sparse(problem):
     kind, data = tree_for(problem), (problem.y, problem.weights)

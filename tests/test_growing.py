@@ -61,7 +61,7 @@ class TestTheLaws:
         one, every = (fit_problem(problem, n_jobs=n, **params) for n in (1, -1))
         assert one.to_bytes() == every.to_bytes()
 
-    @settings(max_examples=50)
+    @settings(max_examples=settings().max_examples // 2)
     @given(problems(), st.data())
     def test_one_model_from_dense_and_sparse(self, problem, data):
         params = data.draw(growing_params(problem.X.shape[1]))
@@ -103,7 +103,7 @@ class TestTheLaws:
             margin[:, first : first + width] += search.check(tree)
         np.testing.assert_array_equal(margin, margins(model, problem.X))
 
-    @settings(max_examples=50)
+    @settings(max_examples=settings().max_examples // 2)
     @given(problems(), st.data())
     def test_the_model_scores_as_training_and_explanations_say(self, problem, data):
         params = data.draw(growing_params(problem.X.shape[1]))
@@ -259,7 +259,7 @@ def test_a_limit_that_is_never_reached_changes_nothing(params):
     assert models[0].fingerprint == models[1].fingerprint
 
 
-@settings(max_examples=40)
+@settings(max_examples=settings().max_examples * 2 // 5)
 @given(problems(ANY_SIZE), st.sampled_from(METHODS), st.integers(2, 30), st.booleans())
 def test_min_samples_leaf_counts_rows(problem, method, least, has_category):
     X = with_category(problem.X) if has_category else problem.X

@@ -55,7 +55,7 @@ def means(codes, y, weights=None):
 
 
 @given(st.integers(0, 2**32))
-@settings(max_examples=20)
+@settings(max_examples=settings().max_examples // 5)
 def test_no_row_sees_its_own_label_or_a_held_out_one(seed):
     rng = np.random.default_rng(seed)
     codes, y = rng.integers(30, size=200), rng.normal(size=200)

@@ -40,7 +40,7 @@ def train(params=(), rounds=3, **info):
     return xgb.train(dict(params), xgb.DMatrix(X, y, **info), rounds)
 
 
-@settings(max_examples=20)
+@settings(max_examples=settings().max_examples // 5)
 @given(problems(), st.sampled_from(SHAPES), st.sampled_from(["json", "ubj"]), st.booleans())
 def test_models_cross_and_come_back(problem, shape, raw_format, starts_here):
     first, second = (xgb, theirs) if starts_here else (theirs, xgb)
