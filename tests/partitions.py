@@ -12,6 +12,7 @@ OPTIONS = [
     {"max_depth": 9, "max_bin": 400},
     {"min_samples_leaf": 7, "reg_alpha": 0.3},
     {"monotone_constraints": {"x": 1}, "interaction_constraints": [["x", "gaps"]]},
+    {"reg_lambda": 0, "min_child_weight": 0},
     {"num_parallel_tree": 2, "extra_trees": True},
     {"missing": 0.0, "categorical_features": ["few"]},
 ]
@@ -48,7 +49,7 @@ def table(rows, seed=0):
     return X, signal.to_numpy() + (X["plan"] == "c").to_numpy() + rng.normal(size=rows)
 
 
-def fields(rows, objective, seed=0, *, is_weighted=False, has_offset=False):
+def fields(rows, objective, seed=0, *, is_weighted=False, has_offset=False, spread=0):
     """The arguments of a Dataset."""
     (X, signal), rng = table(rows, seed), np.random.default_rng(seed + 1)
     grades = np.digitize(signal, [0.5, 2])
@@ -57,6 +58,7 @@ def fields(rows, objective, seed=0, *, is_weighted=False, has_offset=False):
     found, queries = {"X": X, "y": labels.get(objective, signal)}, np.arange(rows) // QUERY_ROWS
     if is_weighted:
         weights = rng.random(rows) * (np.arange(rows) % 7 != 3)
+        weights *= 10 ** rng.uniform(-spread, spread, rows)
         found["sample_weight"] = weights[queries] if objective == "ndcg" else weights
     if has_offset and objective not in ("softmax", "quantile"):
         found["offset"] = rng.normal(size=rows) / 3
@@ -76,6 +78,7 @@ def fits(draw):
     """Parameters, a training set and a validation set, and where to cut those."""
     objective, seed = draw(st.sampled_from(OBJECTIVES)), draw(st.integers(0, 99))
     extras = {"is_weighted": draw(st.booleans()), "has_offset": draw(st.booleans())}
+    extras["spread"] = draw(st.sampled_from([0, 0, 8]))  # enough to need several limbs
     rows = draw(st.sampled_from([60, 900, 900, 6000]))
     sets = [fields(n, objective["objective"], seed + n, **extras) for n in (rows, 80)]
     params = objective | draw(st.sampled_from(OPTIONS)) | {"n_estimators": 3}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import reference
+import scipy.sparse
 from helpers import fit, margins, saved
 from strategies import make_problem
 
@@ -113,3 +114,14 @@ def test_spread_weights_give_one_model_on_listed_features_at_any_thread_count(se
     params = {"max_bin": 1000, "n_estimators": 3, "reg_lambda": 0, "min_child_weight": 0}
     one, every = (fit(X, y, weights, n_jobs=n_jobs, **params) for n_jobs in (1, -1))
     assert one.fingerprint == every.fingerprint
+
+
+@pytest.mark.parametrize("method", ["hist", "exact"])
+@pytest.mark.parametrize("seed", range(4))
+def test_spread_weights_give_one_model_however_the_table_is_stored(seed, method):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6000, 6)).round(1) * (rng.random((6000, 6)) < [1, 0.5, 0.2, 0.05, 0.02, 1])
+    y, weights = X.sum(axis=1) + rng.normal(size=6000), 10 ** rng.uniform(-9, 9, 6000)
+    params = {"n_estimators": 3, "reg_lambda": 0, "min_child_weight": 0, "tree_method": method}
+    dense, sparse = (fit(table, y, weights, **params) for table in (X, scipy.sparse.csr_array(X)))
+    assert saved(dense)["trees"] == saved(sparse)["trees"]

@@ -17,6 +17,13 @@ use pyo3::prelude::*;
 
 use crate::call::OrRaise;
 
+/// Python aligns its objects no further than this, and PyO3 does not check what they hold.
+const _: () = {
+    type Inline = (data::Listwise, data::Metrics, explain::Explainer, table::Matrix);
+    type AlsoInline = (model::Foreign, model::Model, row::RowScorer, trainer::Trainer);
+    assert!(align_of::<(Inline, AlsoInline)>() <= 16);
+};
+
 #[pymodule(gil_used = false)]
 mod _core {
     use pyo3::prelude::*;

@@ -1,10 +1,12 @@
 //! A whole table, binned.
 
+use once_cell::race::OnceBox;
+
 use super::binner::Binner;
 use super::finds::Finds;
 use super::plan::Cutting;
 use super::survey::weigh;
-use super::{BytePanel, Cuts, Matrix, Router, SortedColumn, SparsePanel};
+use super::{BytePanel, Cuts, Matrix, Numbering, Router, SortedColumn, SparsePanel};
 use crate::error::ensure;
 use crate::kernels::store::Store;
 use crate::model::Rule;
@@ -40,6 +42,7 @@ pub struct Bins {
     pub(crate) panels: Vec<Panel>,
     /// Each feature's panel, and its column there.
     homes: Vec<(usize, usize)>,
+    numbering: OnceBox<Numbering>,
 }
 
 impl Bins {
@@ -101,7 +104,7 @@ impl Bins {
     pub fn empty(rows: usize, features: usize) -> Result<Self> {
         ensure!((1..=MOST_ROWS).contains(&rows), "X must have 1 to {MOST_ROWS} rows, got {rows}");
         let (cuts, homes) = (vec![Cuts::default(); features], vec![(0, 0); features]);
-        Ok(Self { rows, cuts, panels: Vec::new(), homes })
+        Ok(Self { rows, cuts, panels: Vec::new(), homes, numbering: OnceBox::new() })
     }
 
     /// Bins some features of a whole table. Only a few features' finds are in memory at once.
@@ -150,15 +153,16 @@ impl Bins {
         self.panels.push(panel);
     }
 
-    /// The bin whose rows a feature's storage leaves out, or else its first.
-    pub(crate) fn unlisted_bin(&self, feature: usize) -> u32 {
-        let (panel, column) = self.homes[feature];
-        match self.panels.get(panel) {
-            Some(Panel::Sparse(panel)) if self.cuts[feature].bins() > 1 => {
-                panel.columns[column].usual_bin
+    /// Numbers every feature's cells. Its usual bin is the one that it does not list, or its first.
+    pub(crate) fn numbering(&self) -> Result<&Numbering> {
+        let unlisted_bins = self.homes.iter().zip(&self.cuts).map(|(&(panel, column), cuts)| {
+            match self.panels.get(panel) {
+                Some(Panel::Sparse(panel)) if cuts.bins() > 1 => panel.columns[column].usual_bin,
+                _ => 0,
             }
-            _ => 0,
-        }
+        });
+        let new = || Numbering::new(unlisted_bins.enumerate(), &self.cuts).map(Box::new);
+        self.numbering.get_or_try_init(new)
     }
 
     /// Applies a rule to binned rows, as prediction would to their values.

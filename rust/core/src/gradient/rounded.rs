@@ -21,11 +21,21 @@ const MOST_LIMBS: usize = 4;
 pub struct Limb<'a> {
     pub pairs: Cow<'a, [Pair]>,
     pub grid: Grid,
+    /// The same packed, for the rows whose role is [`Role::Packed`]. Only a first limb has these.
+    pub packed: Option<(Packing, &'a [Packed])>,
+}
+
+impl Limb<'_> {
+    /// The grid of the sampled rows with a role.
+    pub fn grid_of(&self, role: Role) -> Grid {
+        match self.packed {
+            Some((packing, _)) if role == Role::Packed => packing.grid(),
+            _ => self.grid,
+        }
+    }
 }
 
 pub struct Rounded<'a> {
-    /// Each row's packed pair, for the rows whose role is [`Role::Packed`].
-    pub packed: Option<(Packing, &'a [Packed])>,
     /// The pairs themselves, and then what each limb leaves over. Nearly always there is just one.
     pub limbs: Vec<Limb<'a>>,
     /// Each row's pair as its role rounds it, and zero if it is not sampled, for finders that meet
@@ -58,14 +68,14 @@ impl<'a> Rounded<'a> {
             let blurred = share.sum(vec![Pair { g: gradients as f64, h: hessians as f64 }])?[0];
             Ok(blurred.h > 0.0 || blurred.g > (1 + all_rows / ROWS_PER_BLURRED) as f64)
         };
-        let mut limbs = vec![Limb { pairs: pairs.into(), grid }];
+        let mut limbs = vec![Limb { pairs: pairs.into(), grid, packed }];
         while limbs.len() < MOST_LIMBS && is_too_coarse(grid)? {
             let rest = limbs[limbs.len() - 1].pairs.iter().map(|&pair| pair - grid.round(pair));
             let rest = collect(pairs.len(), rest)?;
             grid = Grid::wide(grid.step, all_rows);
-            limbs.push(Limb { pairs: rest.into(), grid });
+            limbs.push(Limb { pairs: rest.into(), grid, packed: None });
         }
-        Ok(Self { packed, limbs, by_row: &[], total: Pair::ZERO })
+        Ok(Self { limbs, by_row: &[], total: Pair::ZERO })
     }
 
     /// Sets `by_row`, in `room`, which has an entry for each row. `shard_rows` is the runs' most.
@@ -76,12 +86,15 @@ impl<'a> Rounded<'a> {
         shard_rows: usize,
         threads: &Threads,
     ) -> Result<()> {
-        let pairs = self.pairs();
+        let (first, is_alone) = (&self.limbs[0], self.limbs.len() == 1);
+        // Sorted rows have no use for limbs: they are added in order, so they need no grid.
+        let grid_of = |role| if is_alone { first.grid_of(role) } else { Grid::NONE };
+        let pairs = &*first.pairs;
         let shards = room.chunks_mut(shard_rows).zip(root.runs.chunk_by(|a, b| a.base == b.base));
         let sums = threads.map(pairs.len(), shards, |(shard, runs)| {
             let mut sum = Pair::ZERO;
             for run in runs {
-                let grid = (run.role != Role::Unsampled).then(|| self.grid(run.role));
+                let grid = (run.role != Role::Unsampled).then(|| grid_of(run.role));
                 for (&offset, row) in run.offsets.iter().zip(run.rows()) {
                     let pair = grid.map_or(Pair::ZERO, |grid| grid.round(pairs[row]));
                     shard[usize::from(offset)] = pair;
@@ -91,24 +104,9 @@ impl<'a> Rounded<'a> {
             Ok(sum)
         })?;
         // Without a grid, a sum depends on its order, which must not depend on the shards.
-        let parts = if self.limbs.len() == 1 { &sums[..] } else { &*room };
+        let parts = if is_alone { &sums[..] } else { &*room };
         self.total = parts.iter().fold(Pair::ZERO, |total, &part| total + part);
         self.by_row = room;
         Ok(())
-    }
-
-    /// Each row's pair before rounding.
-    pub fn pairs(&self) -> &[Pair] {
-        &self.limbs[0].pairs
-    }
-
-    /// The grid of the sampled rows with a role, for finders that have no use for limbs.
-    pub fn grid(&self, role: Role) -> Grid {
-        match (role, self.packed, &self.limbs[..]) {
-            (Role::Packed, Some((packing, _)), _) => packing.grid(),
-            (_, _, [only]) => only.grid,
-            // One thread adds such rows in order, so the sums are repeatable without a grid.
-            _ => Grid::NONE,
-        }
     }
 }

@@ -7,12 +7,12 @@ use super::draft::Draft;
 use super::limits::Limits;
 use super::queue::grow_in_order;
 use super::sampling::Draws;
-use super::together::{BATCH_NODES, Together};
+use super::together::{self, BATCH_NODES};
 use crate::data::Rows;
 use crate::gradient::Pair;
 use crate::pool::{Few, Nanos, lock, unlock};
 use crate::random::Key;
-use crate::split::{Context, Finder, Query, Split};
+use crate::split::{Context, Finder, Query, Split, Summary};
 use crate::{Result, Share};
 
 /// Where a node is in the tree.
@@ -29,7 +29,8 @@ pub struct Bud<'a, 'c> {
     pub rows: Rows<'a>,
     /// For each feature, whether the node may split on it; `None` if it must be a leaf.
     allowed: Option<Cow<'c, [bool]>>,
-    total: Pair,
+    /// The sum in the first channel.
+    pub total: Pair,
 }
 
 impl Bud<'_, '_> {
@@ -40,17 +41,26 @@ impl Bud<'_, '_> {
     }
 }
 
-/// A node's finder for each panel, and the best split that they have found.
+/// What is known of a node's sums, and so need not be worked out for both its children.
+#[derive(Default)]
+pub struct Knowledge<'a> {
+    /// One for each panel, of the rows here.
+    pub finders: Few<Finder<'a>>,
+    /// Of the rows in every process.
+    pub pooled: Option<Summary<'a>>,
+}
+
+/// A node's finders, and the best split that they have found.
 #[derive(Default)]
 struct Search<'a> {
-    finders: Few<Finder<'a>>,
+    known: Knowledge<'a>,
     best: Option<Split>,
 }
 
 impl<'a> Extend<(Finder<'a>, Option<Split>)> for Search<'a> {
     fn extend<I: IntoIterator<Item = (Finder<'a>, Option<Split>)>>(&mut self, panels: I) {
         for (finder, best) in panels {
-            self.finders.push(finder);
+            self.known.finders.push(finder);
             self.best = Split::better(self.best.take(), best);
         }
     }
@@ -60,7 +70,7 @@ impl<'a> Extend<(Finder<'a>, Option<Split>)> for Search<'a> {
 pub struct Open<'a> {
     place: Place,
     rows: Rows<'a>,
-    finders: Few<Finder<'a>>,
+    known: Knowledge<'a>,
     split: Split,
 }
 
@@ -78,16 +88,16 @@ impl Open<'_> {
 
     /// Saves memory at the cost of time.
     pub fn release(&mut self) {
-        self.finders.iter_mut().for_each(Finder::release);
+        self.known.finders.iter_mut().for_each(Finder::release);
     }
 }
 
 pub struct Grower<'a, 'c> {
-    draws: &'c Draws<'c>,
+    pub draws: &'c Draws<'c>,
     outputs: usize,
     least_gain: f64,
     pub context: &'c Context<'a>,
-    together: Option<Together<'c>>,
+    share: &'c Share,
     draft: Mutex<Draft<'a>>,
 }
 
@@ -99,8 +109,8 @@ pub fn grow<'a>(
     least_gain: f64,
     context: &Context<'a>,
 ) -> Result<Draft<'a>> {
-    let (together, draft) = (Together::new(share, context.bins)?, Mutex::new(Draft::new(outputs)));
-    let grower = Grower { draws, outputs, least_gain, context, together, draft };
+    let draft = Mutex::new(Draft::new(outputs));
+    let grower = Grower { draws, outputs, least_gain, context, share, draft };
     match (grower.open_root(rows)?, context.params.max_leaves) {
         (None, _) => {}
         (Some(root), Some(max_leaves)) => grow_in_order(&grower, root, max_leaves)?,
@@ -137,10 +147,10 @@ impl<'a, 'c> Grower<'a, 'c> {
 
     /// The most nodes that are worth splitting at once.
     pub fn batch_nodes(&self) -> usize {
-        match (&self.together, self.context.threads.limit()) {
-            (Some(_), _) => BATCH_NODES,
-            (None, 1) => 1,
-            (None, threads) => 4 * threads,
+        match self.context.threads.limit() {
+            _ if self.share.has_peers() => BATCH_NODES,
+            1 => 1,
+            threads => 4 * threads,
         }
     }
 
@@ -148,9 +158,9 @@ impl<'a, 'c> Grower<'a, 'c> {
         let (context, limits) = (self.context, Limits::for_root(self.outputs));
         let place = Place { id: Draft::ROOT, depth: 0, key: self.draws.root(), limits };
         let allowed = Some(self.draws.node_features(place.depth, place.key));
-        let root = Bud { place, rows, allowed, total: context.gradients.total };
-        if let Some(together) = &self.together {
-            return together.open_root(self, root);
+        let root = Bud { place, rows, allowed, total: context.channels[0].total };
+        if self.share.has_peers() {
+            return together::open_root(self, root, self.share);
         }
         let panels = context.threads.map(
             2 * self.work(root.rows.count()),
@@ -159,7 +169,7 @@ impl<'a, 'c> Grower<'a, 'c> {
         )?;
         let mut search = Search::default();
         search.extend(panels);
-        Ok(self.open_or_close(root, search.finders, search.best))
+        Ok(self.open_or_close(root, search.known, search.best))
     }
 
     pub fn work(&self, rows: usize) -> Nanos {
@@ -181,8 +191,8 @@ impl<'a, 'c> Grower<'a, 'c> {
 
     /// Splits some nodes. Their children become leaves unless they `may_split` and can.
     pub fn split_all(&self, nodes: Vec<Open<'a>>, may_split: bool) -> Result<Few<Children<'a>>> {
-        if let Some(together) = &self.together {
-            return together.split_all(self, nodes, may_split);
+        if self.share.has_peers() {
+            return together::split_all(self, nodes, may_split, self.share);
         }
         let work = nodes.iter().map(|node| self.work_of_one(node)).sum();
         self.context.threads.map(work, nodes.into_iter(), |node| self.split(node, may_split))
@@ -190,19 +200,19 @@ impl<'a, 'c> Grower<'a, 'c> {
 
     fn split(&self, node: Open<'a>, may_split: bool) -> Result<Children<'a>> {
         let (context, work) = (self.context, self.work_of_one(&node));
-        let Some(([left, right], finders)) = self.divide(node, may_split)? else {
+        let Some(([left, right], known)) = self.divide(node, may_split)? else {
             return Ok([None, None]);
         };
         let (rows, queries) = ([&left.rows, &right.rows], [left.query(), right.query()]);
         // A panel is searched as soon as it is built, while it is still in the cache.
-        let panels = context.threads.map(work, finders.into_iter(), |finder| {
+        let panels = context.threads.map(work, known.finders.into_iter(), |finder| {
             let [left, right] = finder.split(rows, context)?;
             Ok((self.search(left, queries[0])?, self.search(right, queries[1])?))
         })?;
         let (lefts, rights): (Search, Search) = panels.into_iter().unzip();
         Ok([
-            self.open_or_close(left, lefts.finders, lefts.best),
-            self.open_or_close(right, rights.finders, rights.best),
+            self.open_or_close(left, lefts.known, lefts.best),
+            self.open_or_close(right, rights.known, rights.best),
         ])
     }
 
@@ -215,13 +225,13 @@ impl<'a, 'c> Grower<'a, 'c> {
         Ok((finder, best))
     }
 
-    /// Makes a node's split. Returns its children and its finders, unless both must be leaves.
+    /// Makes a node's split. Returns its children and its sums, unless both must be leaves.
     pub fn divide(
         &self,
         node: Open<'a>,
         may_split: bool,
-    ) -> Result<Option<([Bud<'a, 'c>; 2], Few<Finder<'a>>)>> {
-        let (Open { place, rows, finders, split }, context) = (node, self.context);
+    ) -> Result<Option<([Bud<'a, 'c>; 2], Knowledge<'a>)>> {
+        let (Open { place, rows, known, split }, context) = (node, self.context);
         let limits = place.limits.for_children(&split.rule, &split.sums, context.params);
         let left_id = lock(&self.draft).split(place.id, &split, &limits);
         let mut sides = 0..;
@@ -249,7 +259,7 @@ impl<'a, 'c> Grower<'a, 'c> {
             let ((rows, allowed), total) = parts.next().expect("one for each side");
             Bud { place, rows, allowed, total }
         });
-        Ok(Some((buds, finders)))
+        Ok(Some((buds, known)))
     }
 
     /// Whether a node with these sums in its channels has room for two children.
@@ -269,14 +279,14 @@ impl<'a, 'c> Grower<'a, 'c> {
     pub fn open_or_close(
         &self,
         Bud { place, rows, .. }: Bud<'a, '_>,
-        finders: Few<Finder<'a>>,
+        known: Knowledge<'a>,
         best: Option<Split>,
     ) -> Option<Open<'a>> {
         let Some(split) = best.filter(|split| split.gain >= self.least_gain) else {
             lock(&self.draft).close(place.id, rows);
             return None;
         };
-        Some(Open { place, rows, finders, split })
+        Some(Open { place, rows, known, split })
     }
 
     /// Makes a leaf of a node that could have been split.

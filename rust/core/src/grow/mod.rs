@@ -65,9 +65,8 @@ impl Ground<'_> {
         let scopes = &Scope::all(bins, &draws.tree_features, spares, threads)?;
         let Workspace { root, slots } = workspace;
         let (channels, rows) = root.start(seed.gradients, &draws, self)?;
-        let (channels, gradients) = (&*channels, &channels[0]);
-        let context =
-            Context { bins, params, scopes, channels, gradients, regularization, spares, threads };
+        let channels = &*channels;
+        let context = Context { bins, params, scopes, channels, regularization, spares, threads };
 
         // As in XGBoost, `gamma` stops the histogram method but prunes after the exact one.
         let is_exact = params.tree_method == TreeMethod::Exact;

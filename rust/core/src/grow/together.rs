@@ -2,118 +2,108 @@
 //!
 //! Each process sums its own rows as it would alone. The sums of many nodes are then pooled at
 //! once, since waiting for a message costs more than its size does, and all find the same splits.
+//! Where a node's pooled sums are kept, only its lighter child's travel.
 
-use super::grower::{Bud, Children, Grower, Open};
-use crate::data::Bins;
-use crate::kernels::memory::extend;
+use super::grower::{Bud, Children, Grower, Knowledge, Open};
 use crate::pool::Few;
-use crate::split::{Finder, Line, Loan, Summaries};
+use crate::split::{Finder, MOST_POOLED, Summary};
 use crate::{Result, Share};
 
 /// The most nodes that are split at once. Their histograms are all in memory.
-pub const BATCH_NODES: usize = 32;
+pub const BATCH_NODES: usize = MOST_POOLED / 2;
 
-pub struct Together<'s> {
-    share: &'s Share,
-    summaries: Summaries,
+/// The root, or two siblings.
+struct Brood<'a, 'c> {
+    /// Each has a summary, but for one whose summary is to be found from `parent`.
+    nodes: Few<(Bud<'a, 'c>, Knowledge<'a>)>,
+    parent: Option<Summary<'a>>,
 }
 
-/// A node with its finders, and what they say of the rows here.
-struct Summed<'a, 'c> {
-    bud: Bud<'a, 'c>,
-    finders: Few<Finder<'a>>,
-    number: usize,
-    lines: Loan<'a, Vec<Line>>,
-}
-
-impl<'s> Together<'s> {
-    /// `None` if all the rows are here.
-    pub fn new(share: &'s Share, bins: &Bins) -> Result<Option<Self>> {
-        share.has_peers().then(|| Ok(Self { share, summaries: Summaries::new(bins)? })).transpose()
-    }
-
-    pub fn open_root<'a, 'c>(
-        &self,
-        grower: &Grower<'a, 'c>,
-        root: Bud<'a, 'c>,
-    ) -> Result<Option<Open<'a>>> {
-        let context = grower.context;
-        let finders = context.threads.map(
-            grower.work(root.rows.count()),
-            context.scopes.iter(),
-            |scope| Finder::for_root(scope, &root.rows, context),
-        )?;
-        let root = self.sum(grower, 0, root, finders)?;
-        Ok(self.search(grower, vec![root])?.pop().flatten())
-    }
-
-    pub fn split_all<'a>(
-        &self,
-        grower: &Grower<'a, '_>,
-        nodes: Vec<Open<'a>>,
-        may_split: bool,
-    ) -> Result<Few<Children<'a>>> {
-        let (context, work) =
-            (grower.context, nodes.iter().map(|node| grower.work_of_one(node)).sum());
-        let families = context.threads.map(work, nodes.into_iter().enumerate(), |(i, node)| {
-            let Some(([left, right], parents)) = grower.divide(node, may_split)? else {
-                return Ok(None);
-            };
-            let split = |finder: Finder<'a>| {
-                finder.split([&left.rows, &right.rows], context).map(<(_, _)>::from)
-            };
-            let work = grower.work(left.rows.count() + right.rows.count());
-            let (lefts, rights) =
-                context.threads.map(work, parents.into_iter(), split)?.into_iter().unzip();
-            Ok(Some([
-                self.sum(grower, 2 * i, left, lefts)?,
-                self.sum(grower, 2 * i + 1, right, rights)?,
-            ]))
+pub fn open_root<'a, 'c>(
+    grower: &Grower<'a, 'c>,
+    root: Bud<'a, 'c>,
+    share: &Share,
+) -> Result<Option<Open<'a>>> {
+    let context = grower.context;
+    let finders =
+        context.threads.map(grower.work(root.rows.count()), context.scopes.iter(), |scope| {
+            Finder::for_root(scope, &root.rows, context)
         })?;
-        let is_searched: Vec<_> = families.iter().map(Option::is_some).collect();
-        let mut found =
-            self.search(grower, families.into_iter().flatten().flatten().collect())?.into_iter();
-        let children =
-            |is_searched| [(); 2].map(|()| if is_searched { found.next().flatten() } else { None });
-        Ok(is_searched.into_iter().map(children).collect())
-    }
+    let brood = Brood::new(grower, [(root, finders)], None)?;
+    let [root, _] = search(grower, vec![Some(brood)], share)?.remove(0);
+    Ok(root)
+}
 
-    fn sum<'a, 'c>(
-        &self,
-        grower: &Grower<'a, '_>,
-        number: usize,
-        bud: Bud<'a, 'c>,
-        finders: Few<Finder<'a>>,
-    ) -> Result<Summed<'a, 'c>> {
-        let mut lines = grower.context.spares.node_lines.borrow_with(Vec::new);
-        lines[0].clear();
-        if let Some(query) = bud.query() {
-            self.summaries.write(number, &finders, query, grower.context, &mut lines[0])?;
-        }
-        Ok(Summed { bud, finders, number, lines })
-    }
+pub fn split_all<'a>(
+    grower: &Grower<'a, '_>,
+    nodes: Vec<Open<'a>>,
+    may_split: bool,
+    share: &Share,
+) -> Result<Few<Children<'a>>> {
+    let (context, work) = (grower.context, nodes.iter().map(|node| grower.work_of_one(node)).sum());
+    let broods = context.threads.map(work, nodes.into_iter(), |node| {
+        let Some(([left, right], parent)) = grower.divide(node, may_split)? else {
+            return Ok(None);
+        };
+        let split = |finder: Finder<'a>| {
+            finder.split([&left.rows, &right.rows], context).map(<(_, _)>::from)
+        };
+        let work = grower.work(left.rows.count() + right.rows.count());
+        let (lefts, rights) =
+            context.threads.map(work, parent.finders.into_iter(), split)?.into_iter().unzip();
+        Brood::new(grower, [(left, lefts), (right, rights)], parent.pooled).map(Some)
+    })?;
+    search(grower, broods.into_vec(), share)
+}
 
-    fn search<'a, 'c>(
-        &self,
+/// Pools the broods' summaries, and searches them.
+fn search<'a, 'c>(
+    grower: &Grower<'a, 'c>,
+    mut broods: Vec<Option<Brood<'a, 'c>>>,
+    share: &Share,
+) -> Result<Few<Children<'a>>> {
+    let nodes = broods.iter_mut().flatten().flat_map(|brood| &mut brood.nodes);
+    let mut summaries: Vec<_> = nodes.filter_map(|(_, known)| known.pooled.as_mut()).collect();
+    if !summaries.is_empty() {
+        Summary::pool(&mut summaries, share, grower.context)?;
+    }
+    let work = 20 * summaries.len() * grower.work(0);
+    grower.context.threads.map(work, broods.into_iter(), |brood| {
+        brood.map_or(Ok([None, None]), |brood| brood.search(grower))
+    })
+}
+
+impl<'a, 'c> Brood<'a, 'c> {
+    fn new<const N: usize>(
         grower: &Grower<'a, 'c>,
-        nodes: Vec<Summed<'a, 'c>>,
-    ) -> Result<Few<Option<Open<'a>>>> {
-        if nodes.is_empty() {
-            return Ok(Few::new());
-        }
+        nodes: [(Bud<'a, 'c>, Few<Finder<'a>>); N],
+        parent: Option<Summary<'a>>,
+    ) -> Result<Self> {
+        let heavier = usize::from(nodes[N - 1].0.total.h >= nodes[0].0.total.h);
+        let nodes = nodes.into_iter().enumerate().map(|(side, (bud, finders))| {
+            let (rows, features) = (bud.rows.count(), &grower.draws.tree_features);
+            let summarise = || Summary::new(&finders, rows, features, grower.context);
+            let pooled = (parent.is_none() || side != heavier).then(summarise).transpose()?;
+            Ok((bud, Knowledge { finders, pooled }))
+        });
+        Ok(Self { nodes: nodes.collect::<Result<_>>()?, parent })
+    }
+
+    fn search(mut self, grower: &Grower<'a, 'c>) -> Result<Children<'a>> {
         let context = grower.context;
-        let [lines, room] = &mut context.spares.batch_lines.borrow_with(Default::default)[0];
-        lines.clear();
-        nodes.iter().try_for_each(|node| extend(lines, &node.lines[0]))?;
-        self.share.pool(lines, |ours, theirs| Line::merge(ours, theirs, room))?;
-        context.threads.map(
-            3 * lines.len(),
-            nodes.into_iter(),
-            |Summed { bud, finders, number, .. }| {
-                let search = |query| self.summaries.best_split(number, lines, query, context);
-                let best = bud.query().map(search).transpose()?.flatten();
-                Ok(grower.open_or_close(bud, finders, best))
-            },
-        )
+        if let (Some(parent), [(_, left), (_, right)]) = (&self.parent, &mut self.nodes[..])
+            && let (Some(sent), other) | (other, Some(sent)) = (&mut left.pooled, &mut right.pooled)
+        {
+            *other = Some(parent.without(sent, context)?);
+        }
+        let mut children = [None, None];
+        for ((bud, mut known), child) in self.nodes.into_iter().zip(&mut children) {
+            let search = bud.query().zip(known.pooled.as_ref());
+            let best = search.map_or(Ok(None), |(query, sums)| sums.best_split(query, context))?;
+            // Nodes that wait in a queue could be too many to keep theirs.
+            known.pooled.take_if(|_| context.params.max_leaves.is_some());
+            *child = grower.open_or_close(bud, known, best);
+        }
+        Ok(children)
     }
 }

@@ -21,6 +21,14 @@ pub enum Sums<'a> {
 }
 
 impl Sums<'_> {
+    /// How many times [`Self::for_each`] visits.
+    pub fn most_bins(self) -> usize {
+        match self {
+            Self::ByBin(by_bin) => by_bin.cells.len() + 1,
+            Self::Running(running, _) => running.len(),
+        }
+    }
+
     /// Calls `visit` with each bin and its own sum.
     #[inline(always)]
     pub fn for_each(self, total: Pair, mut visit: impl FnMut(u32, Pair)) {

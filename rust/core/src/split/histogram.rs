@@ -11,7 +11,7 @@ use super::layout::Layout;
 use super::search::Source;
 use super::spares::Loan;
 use crate::Result;
-use crate::data::{Role, RowBatch, Rows};
+use crate::data::{Role, Rows};
 use crate::gradient::{Limb, Packed, Packing, Pair};
 use crate::kernels::accumulate::{Batch, Cells, STAGING_ROWS, accumulate};
 use crate::kernels::scan::prefix_sums;
@@ -28,34 +28,24 @@ pub struct Histogram<'a> {
 }
 
 impl<'a> Histogram<'a> {
-    pub fn new(layout: &'a Layout<'a>, rows: &Rows, context: &Context<'a>) -> Result<Self> {
-        let batches = rows.batches(LEAST_BATCH_ROWS, Packed::MOST_ADDED);
-        let limbs = &context.gradients.limbs;
-        let mut sum = Self::of_limb(layout, batches.iter(), &limbs[0], context)?;
-        for limb in &limbs[1..] {
-            let wide = batches.iter().filter(|batch| batch.role == Role::Wide);
-            sum.combine(&Self::of_limb(layout, wide, limb, context)?, |sum, limb| sum + limb);
-        }
-        Ok(sum)
-    }
-
-    fn of_limb<'b, 'r: 'b>(
+    pub fn new(
         layout: &'a Layout<'a>,
-        batches: impl Iterator<Item = &'b RowBatch<'r>> + Clone,
+        rows: &Rows,
         limb: &Limb,
         context: &Context<'a>,
     ) -> Result<Self> {
-        let rows: usize = batches.clone().map(|batch| batch.len).sum();
-        let work = layout.columns.len() * rows.saturating_sub(MERGE_COST_IN_ROWS) / 2;
+        let batches = rows.batches(LEAST_BATCH_ROWS, Packed::MOST_ADDED);
+        let work = layout.columns.len() * rows.count().saturating_sub(MERGE_COST_IN_ROWS) / 2;
         let start = || Tally::new(layout, context);
-        let tallies = context.threads.fold(work, batches, start, |tally, batch| {
-            match context.gradients.packed {
-                Some((packing, values)) if batch.role == Role::Packed => {
-                    tally.add_packed(&batch.numbers(), packing, values, context)
+        let tallies =
+            context.threads.fold(work, batches.iter(), start, |tally, batch| {
+                match limb.packed {
+                    Some((packing, values)) if batch.role == Role::Packed => {
+                        tally.add_packed(&batch.numbers(), packing, values, context)
+                    }
+                    _ => tally.add_wide(&batch.numbers(), limb, context),
                 }
-                _ => tally.add_wide(&batch.numbers(), limb, context),
-            }
-        })?;
+            })?;
         let mut parts = tallies.into_iter().map(Tally::finish);
         let mut sum = parts.next().map_or_else(|| start().map(Tally::finish), Ok)?;
         parts.for_each(|part| sum.combine(&part, |sum, part| sum + part));

@@ -5,19 +5,20 @@ use std::convert::identity;
 use super::Context;
 use crate::Result;
 use crate::data::{Role, RowBatch, Rows, SparsePanel};
-use crate::gradient::{Packed, Pair};
+use crate::gradient::{Limb, Packed, Pair};
 use crate::kernels::accumulate_listed::for_each_cell;
 
 /// Adds the rows to `sums`, packed as far as that pays. Returns their total.
 pub fn add_many(
     panel: &SparsePanel,
     rows: &Rows,
+    limb: &Limb,
     sums: &mut [Pair],
     context: &Context,
 ) -> Result<Pair> {
     let batches = batches(rows);
     let (mut rest, mut total) = (&batches[..], Pair::ZERO);
-    if let Some((packing, values)) = context.gradients.packed
+    if let Some((packing, values)) = limb.packed
         && panel.entries_in(rows.count().min(Packed::MOST_ADDED)) >= 2 * sums.len()
     {
         let cells = &mut *context.spares.dense_packed.borrow(sums.len())?;
@@ -36,7 +37,7 @@ pub fn add_many(
             rest = later;
         }
     }
-    let total = add_wide(panel, rest, total, context, |cell, pair| sums[cell] += pair)?;
+    let total = add_wide(panel, rest, limb, total, context, |cell, pair| sums[cell] += pair)?;
     panel.fillers().for_each(|cell| sums[cell] = Pair::ZERO);
     Ok(total)
 }
@@ -45,10 +46,11 @@ pub fn add_many(
 pub fn add_few(
     panel: &SparsePanel,
     rows: &Rows,
+    limb: &Limb,
     (sums, touched): (&mut [Pair], &mut [u64]),
     context: &Context,
 ) -> Result<Pair> {
-    let total = add_wide(panel, &batches(rows), Pair::ZERO, context, |cell, pair| {
+    let total = add_wide(panel, &batches(rows), limb, Pair::ZERO, context, |cell, pair| {
         sums[cell] += pair;
         touched[cell / 64] |= 1 << (cell % 64);
     })?;
@@ -67,15 +69,15 @@ fn batches<'r>(rows: &'r Rows) -> crate::pool::Few<RowBatch<'r>> {
 fn add_wide(
     panel: &SparsePanel,
     batches: &[RowBatch],
+    limb: &Limb,
     mut total: Pair,
     context: &Context,
     mut add: impl FnMut(usize, Pair),
 ) -> Result<Pair> {
     for batch in batches {
         context.threads.check()?;
-        let grid = context.gradients.grid(batch.role);
-        let values = (context.gradients.pairs(), |pair| grid.round(pair));
-        // One running sum, since where batches end depends on the number of threads.
+        let grid = limb.grid_of(batch.role);
+        let values = (&*limb.pairs, |pair| grid.round(pair));
         total = for_each_cell(panel.by_row(), &batch.numbers(), values, total, &mut add);
     }
     Ok(total)

@@ -12,6 +12,7 @@ mod general;
 mod histogram;
 mod layout;
 mod listed_sums;
+mod occupied;
 mod search;
 mod spares;
 mod sparse;
@@ -28,12 +29,12 @@ use layout::Layout;
 pub use search::Query;
 use search::{Source, best_split};
 use smallvec::SmallVec;
-pub use spares::{Loan, Spares};
+pub use spares::Spares;
 use sparse::SparseHistogram;
-pub use summary::{Line, Summaries};
+pub use summary::{MOST_POOLED, Summary};
 
 use crate::data::{Bins, Panel, Rows, SortedColumn, SparsePanel};
-use crate::gradient::{Pair, Rounded};
+use crate::gradient::{Limb, Pair, Rounded};
 use crate::model::{Rule, Test};
 use crate::pool::Nanos;
 use crate::{Params, Result, Threads};
@@ -81,16 +82,20 @@ pub struct Context<'a> {
     pub params: &'a Params,
     pub scopes: &'a [Scope<'a>],
     pub channels: &'a [Rounded<'a>],
-    /// The channel in hand.
-    pub gradients: &'a Rounded<'a>,
     pub regularization: Regularization,
     pub spares: &'a Spares,
     pub threads: &'a Threads,
 }
 
-impl Context<'_> {
-    fn of_channel(&self, channel: usize) -> Self {
-        Self { gradients: &self.channels[channel], ..*self }
+impl<'a> Context<'a> {
+    /// Those of every channel. Nearly always a channel has just one.
+    fn limbs(&self) -> impl Iterator<Item = &'a Limb<'a>> + use<'a> {
+        self.channels.iter().flat_map(|channel| &channel.limbs)
+    }
+
+    /// Whether any channel has more than one.
+    fn has_finer_limbs(&self) -> bool {
+        self.channels.iter().any(|channel| channel.limbs.len() > 1)
     }
 
     /// Whether there is one channel, and w = −G/(H + λ).
@@ -133,6 +138,8 @@ impl<'a> Scope<'a> {
 }
 
 /// What one node keeps about one panel of features in order to search it.
+///
+/// There is a histogram for each limb of each channel.
 pub enum Finder<'a> {
     Histogram(&'a Layout<'a>, Channels<Histogram<'a>>),
     Sparse(&'a SparsePanel, Channels<SparseHistogram<'a>>),
@@ -141,15 +148,13 @@ pub enum Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn for_root(scope: &'a Scope<'a>, rows: &Rows, context: &Context<'a>) -> Result<Self> {
-        let channels = (0..context.channels.len()).map(|channel| context.of_channel(channel));
         Ok(match scope {
             Scope::Bytes(layout) => {
-                let all = channels.map(|context| Histogram::new(layout, rows, &context));
+                let all = context.limbs().map(|limb| Histogram::new(layout, rows, limb, context));
                 Self::Histogram(layout, all.collect::<Result<_>>()?)
             }
             Scope::Sparse(panel) => {
-                let all = channels.map(|context| SparseHistogram::for_root(panel, rows, &context));
-                Self::Sparse(panel, all.collect::<Result<_>>()?)
+                Self::Sparse(panel, SparseHistogram::for_root(panel, rows, context)?)
             }
             Scope::Sorted(columns) => Self::Exact(SortedRows::for_root(columns, rows, context)?),
         })
@@ -159,8 +164,7 @@ impl<'a> Finder<'a> {
     pub fn split(self, rows: [&Rows; 2], context: &Context<'a>) -> Result<[Self; 2]> {
         Ok(match self {
             Self::Histogram(layout, parents) => {
-                let build =
-                    |rows: &Rows, context: &Context<'a>| Histogram::new(layout, rows, context);
+                let build = |rows: &Rows, limb: &Limb| Histogram::new(layout, rows, limb, context);
                 let subtract = |parent: &mut Histogram<'a>, child: &Histogram<'a>| {
                     parent.subtract(child);
                     Ok(true)
@@ -170,7 +174,7 @@ impl<'a> Finder<'a> {
             }
             Self::Sparse(panel, parents) => {
                 let build =
-                    |rows: &Rows, context: &Context<'a>| SparseHistogram::new(panel, rows, context);
+                    |rows: &Rows, limb: &Limb| SparseHistogram::new(panel, rows, limb, context);
                 let subtract = |parent: &mut SparseHistogram<'a>, child: &SparseHistogram<'a>| {
                     parent.subtract(child, context)
                 };
@@ -184,8 +188,8 @@ impl<'a> Finder<'a> {
     /// Gives up any histograms, so that both children's will be built from their rows.
     pub fn release(&mut self) {
         match self {
-            Self::Histogram(_, channels) => channels.clear(),
-            Self::Sparse(_, channels) => channels.clear(),
+            Self::Histogram(_, limbs) => limbs.clear(),
+            Self::Sparse(_, limbs) => limbs.clear(),
             Self::Exact(_) => {}
         }
     }
@@ -193,16 +197,20 @@ impl<'a> Finder<'a> {
     /// The best split that the query allows, if any has a gain.
     pub fn best_split(&self, query: Query, context: &Context) -> Result<Option<Split>> {
         match self {
+            Self::Exact(sorted) => stretches::best_split(sorted, query, context),
+            _ if context.has_finer_limbs() => {
+                Summary::new(std::slice::from_ref(self), query.rows, query.allowed, context)?
+                    .best_split(query, context)
+            }
             Self::Histogram(_, channels) => best_split(channels, query, context),
             Self::Sparse(_, channels) => best_split(channels, query, context),
-            Self::Exact(sorted) => stretches::best_split(sorted, query, context),
         }
     }
 
-    /// Shows `visit` the sums in one channel of each feature that is `allowed`.
+    /// Shows `visit` the sums in one limb of each feature that is `allowed`.
     fn for_each_feature(
         &self,
-        channel: usize,
+        limb: usize,
         allowed: &[bool],
         visit: impl FnMut(usize, Sums) -> Result<()>,
     ) -> Result<()> {
@@ -217,17 +225,17 @@ impl<'a> Finder<'a> {
                 .try_for_each(|(feature, place)| visit(feature, source.sums(place, &mut buffer)))
         }
         match self {
-            Self::Histogram(_, channels) => walk(&channels[channel], allowed, visit),
-            Self::Sparse(_, channels) => walk(&channels[channel], allowed, visit),
-            Self::Exact(_) => unreachable!("sorted rows are never shared"),
+            Self::Histogram(_, limbs) => walk(&limbs[limb], allowed, visit),
+            Self::Sparse(_, limbs) => walk(&limbs[limb], allowed, visit),
+            Self::Exact(_) => unreachable!("sorted rows are never summarised"),
         }
     }
 
-    fn total(&self, channel: usize) -> Pair {
+    fn total(&self, limb: usize) -> Pair {
         match self {
-            Self::Histogram(_, channels) => channels[channel].total(),
-            Self::Sparse(_, channels) => channels[channel].total(),
-            Self::Exact(_) => unreachable!("sorted rows are never shared"),
+            Self::Histogram(_, limbs) => limbs[limb].total(),
+            Self::Sparse(_, limbs) => limbs[limb].total(),
+            Self::Exact(_) => unreachable!("sorted rows are never summarised"),
         }
     }
 
@@ -254,26 +262,23 @@ impl<'a> Finder<'a> {
 
 /// Builds the smaller child's histograms, and gets the larger's from the parent's where it can.
 #[inline(always)]
-fn by_subtraction<'a, H>(
+fn by_subtraction<H>(
     parents: Channels<H>,
     rows: [&Rows; 2],
-    context: &Context<'a>,
-    build: impl Fn(&Rows, &Context<'a>) -> Result<H>,
+    context: &Context,
+    build: impl Fn(&Rows, &Limb) -> Result<H>,
     subtract: impl Fn(&mut H, &H) -> Result<bool>,
 ) -> Result<[Channels<H>; 2]> {
     let smaller = usize::from(rows[1].count() < rows[0].count());
     let (mut children, mut parents) = ([Channels::new(), Channels::new()], parents.into_iter());
-    for channel in 0..context.channels.len() {
-        let context = &context.of_channel(channel);
-        let built = build(rows[smaller], context)?;
-        // The sum of several limbs is rounded, so it cannot be subtracted from.
-        let mut larger = parents.next().filter(|_| context.gradients.limbs.len() == 1);
+    for limb in context.limbs() {
+        let (built, mut larger) = (build(rows[smaller], limb)?, parents.next());
         if let Some(parent) = &mut larger
             && !subtract(parent, &built)?
         {
             larger = None;
         }
-        children[1 - smaller].push(larger.map_or_else(|| build(rows[1 - smaller], context), Ok)?);
+        children[1 - smaller].push(larger.map_or_else(|| build(rows[1 - smaller], limb), Ok)?);
         children[smaller].push(built);
     }
     Ok(children)

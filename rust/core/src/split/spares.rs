@@ -6,8 +6,9 @@ use std::sync::Mutex;
 use bytemuck::Zeroable;
 use crossbeam_utils::CachePadded;
 
-use super::Line;
 use super::general::Room;
+use super::occupied::Occupied;
+use super::summary::Line;
 use crate::Result;
 use crate::gradient::{Packed, Pair};
 use crate::kernels::accumulate::{Cells, Staged};
@@ -31,24 +32,27 @@ pub struct Spares {
     pub orders: Shelves<u32>,
     pub bytes: Shelf<u8>,
     pub node_lines: Shelf<Vec<Line>>,
-    pub batch_lines: Shelf<[Vec<Line>; 2]>,
+    pub message_lines: Shelf<[Vec<Line>; 2]>,
+    pub occupied: Shelf<Occupied>,
     pub rooms: Shelf<Room>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,
 }
 
 /// Buffers of one type, kept apart by the thread that last used them, whose cache they are in.
-pub struct Shelf<T>([CachePadded<Mutex<Vec<Vec<T>>>>; 16]);
+pub struct Shelf<T>(Box<[CachePadded<Pile<T>>; 16]>);
+
+type Pile<T> = Mutex<Vec<Vec<T>>>;
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {
-        Self(Default::default())
+        Self(Box::default())
     }
 }
 
 impl<T> Shelf<T> {
     /// This thread's own buffers first, then the others'.
-    fn nearest_first(&self) -> impl Iterator<Item = &Mutex<Vec<Vec<T>>>> {
+    fn nearest_first(&self) -> impl Iterator<Item = &Pile<T>> {
         let own = rayon::current_thread_index().unwrap_or(0) % self.0.len();
         self.0[own..].iter().chain(&self.0[..own]).map(|spares| &**spares)
     }

@@ -5,14 +5,14 @@
 
 use std::mem::replace;
 
-use super::Context;
 use super::candidates::{ByBin, Sums};
 use super::listed_sums::{add_few, add_many};
 use super::search::Source;
 use super::spares::Loan;
+use super::{Channels, Context};
 use crate::Result;
 use crate::data::{Numbering, Rows, SparsePanel};
-use crate::gradient::Pair;
+use crate::gradient::{Limb, Pair, Rounded};
 use crate::kernels::accumulate_listed::add_entries;
 use crate::kernels::memory::{grow_to, prefetch_range};
 use crate::kernels::search::gallop;
@@ -48,18 +48,6 @@ impl<'a> SparseHistogram<'a> {
         })
     }
 
-    /// The histogram with these cells, which must ascend.
-    pub fn of_cells(
-        numbering: &'a Numbering,
-        cells: impl ExactSizeIterator<Item = (u32, Pair)>,
-        total: Pair,
-        context: &Context<'a>,
-    ) -> Result<Self> {
-        let mut histogram = Self::with_room(numbering, cells.len(), total, context)?;
-        histogram.extend(cells);
-        Ok(histogram)
-    }
-
     /// Appends the cells whose sums are not zero.
     #[inline(always)]
     fn extend(&mut self, more: impl Iterator<Item = (u32, Pair)>) {
@@ -71,40 +59,49 @@ impl<'a> SparseHistogram<'a> {
         self.len = len;
     }
 
-    /// The root has all the rows. If its cells outgrow the cache, it goes column by column.
-    pub fn for_root(panel: &'a SparsePanel, rows: &Rows, context: &Context<'a>) -> Result<Self> {
-        if panel.is_cached() {
-            return Self::new(panel, rows, context);
+    /// The root's, for each limb. If its cells outgrow the cache, it goes column by column.
+    pub fn for_root(
+        panel: &'a SparsePanel,
+        rows: &Rows,
+        context: &Context<'a>,
+    ) -> Result<Channels<Self>> {
+        if panel.is_cached() || context.has_finer_limbs() {
+            return context.limbs().map(|limb| Self::new(panel, rows, limb, context)).collect();
         }
-        let mut root = Self::with_room(
-            &panel.numbering,
-            panel.numbering.cell_count(),
-            context.gradients.total,
-            context,
-        )?;
+        context.channels.iter().map(|channel| Self::by_column(panel, channel, context)).collect()
+    }
+
+    fn by_column(panel: &'a SparsePanel, channel: &Rounded, context: &Context<'a>) -> Result<Self> {
+        let numbering = &panel.numbering;
+        let mut root = Self::with_room(numbering, numbering.cell_count(), channel.total, context)?;
         let mut room = Vec::new();
-        for (column, ends) in panel.columns.iter().zip(panel.numbering.first_cells.windows(2)) {
+        for (column, ends) in panel.columns.iter().zip(numbering.first_cells.windows(2)) {
             context.threads.check()?;
             let bins = grow_to(&mut room, (ends[1] - ends[0]) as usize)?;
-            add_entries(&column.entries, context.gradients.by_row, bins);
+            add_entries(&column.entries, channel.by_row, bins);
             root.extend((ends[0]..).zip(bins.iter_mut().map(take)));
         }
         Ok(root)
     }
 
-    pub fn new(panel: &'a SparsePanel, rows: &Rows, context: &Context<'a>) -> Result<Self> {
+    pub fn new(
+        panel: &'a SparsePanel,
+        rows: &Rows,
+        limb: &Limb,
+        context: &Context<'a>,
+    ) -> Result<Self> {
         let count = panel.numbering.cell_count();
         let dense = &mut context.spares.dense_sums.borrow(count)?[..count];
         // With more entries than cells, looking at every cell is cheaper than noting which are hit.
         if panel.entries_in(rows.count()) >= count {
-            let total = add_many(panel, rows, dense, context)?;
+            let total = add_many(panel, rows, limb, dense, context)?;
             let mut histogram = Self::with_room(&panel.numbering, count, total, context)?;
             histogram.extend((0..).zip(dense.iter_mut().map(take)));
             return Ok(histogram);
         }
         let touched =
             &mut context.spares.touched_cells.borrow(count.div_ceil(64))?[..count.div_ceil(64)];
-        let total = add_few(panel, rows, (dense, touched), context)?;
+        let total = add_few(panel, rows, limb, (dense, touched), context)?;
         let len = vectorized!(touched.iter().map(|word| word.count_ones() as usize).sum());
         let mut histogram = Self::with_room(&panel.numbering, len, total, context)?;
         histogram.len = len;

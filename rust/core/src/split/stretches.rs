@@ -45,7 +45,7 @@ pub fn best_split(node: &SortedRows, query: Query, context: &Context) -> Result<
     }
     let columns = (0..node.columns.len()).filter(|&i| query.allowed[node.columns[i].feature]);
     let work = node.len * node.columns.len();
-    if !context.is_plain() || context.params.extra_trees || context.gradients.limbs.len() > 1 {
+    if !context.is_plain() || context.params.extra_trees || context.has_finer_limbs() {
         let splits = context.threads.map(5 * work, columns, |column| {
             search::best_split(&Values::all(node, node.ordered(column), context)?, query, context)
         })?;
