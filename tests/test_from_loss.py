@@ -10,8 +10,9 @@ from helpers import fit, margins, run_python
 from scipy.special import expit
 
 import hedgerow as hr
-from hedgerow import _core, derive, trace
+from hedgerow import _core, trace
 from hedgerow.objectives import from_loss
+from hedgerow.trace import derive
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(400, 3))

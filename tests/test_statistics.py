@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hedgerow as hr
+from hedgerow.data.rows import Rows
+from hedgerow.data.statistics import Statistician
 from hedgerow.inputs.labels import Vector
 from hedgerow.objectives import SquaredError
-from hedgerow.rows import Rows
-from hedgerow.statistics import Statistician
 from hedgerow.task import Task
 
 SINGLES = {"n_estimators": 8, "max_depth": 3, "target_statistics": True}

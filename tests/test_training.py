@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from strategies import make_problem, problems
 
 import hedgerow as hr
+from hedgerow.boosting.trainer import Trainer
 from hedgerow.task import Task
-from hedgerow.trainer import Trainer
 
 X, Y = np.arange(8.0).reshape(4, 2), np.array([0.0, 1, 0, 1])
 

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._core import __version__, instruction_set
-from .loading import load
 from .model import Model
+from .storage.loading import load
 
 if TYPE_CHECKING:
     from . import callbacks, metrics, objectives
     from . import dask as dask
     from . import plot as plot
-    from .cart import CARTClassifier, CARTRegressor
     from .cross_validation import cv
-    from .dataset import Dataset
-    from .estimators import Classifier, Ranker, Regressor
+    from .data.dataset import Dataset
+    from .estimators.boosted import Classifier, Ranker, Regressor
+    from .estimators.cart import CARTClassifier, CARTRegressor
     from .explaining.explanation import Explanation
     from .training import refit, train
 
@@ -40,13 +40,13 @@ __all__ = [
 
 # What serving does not need is imported on first use. scikit-learn alone takes a second.
 _HOMES = {
-    "CARTClassifier": "cart",
-    "CARTRegressor": "cart",
-    "Classifier": "estimators",
-    "Dataset": "dataset",
+    "CARTClassifier": "estimators.cart",
+    "CARTRegressor": "estimators.cart",
+    "Classifier": "estimators.boosted",
+    "Dataset": "data.dataset",
     "Explanation": "explaining.explanation",
-    "Ranker": "estimators",
-    "Regressor": "estimators",
+    "Ranker": "estimators.boosted",
+    "Regressor": "estimators.boosted",
     "cv": "cross_validation",
     "refit": "training",
     "train": "training",

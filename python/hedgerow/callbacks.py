@@ -14,7 +14,7 @@ import numpy as np
 from .checks import Integer, Number, suggestion
 
 if TYPE_CHECKING:
-    from .progress import Progress
+    from .boosting.progress import Progress
 
 __all__ = ["Callback", "Checkpoint", "EarlyStopping", "LearningRate", "Log", "TargetLoss"]
 

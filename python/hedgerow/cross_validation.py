@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .blend import trainer_for
+from .boosting.blend import trainer_for
+from .boosting.progress import Progress
 from .callbacks import all_callbacks
-from .dataset import Dataset
-from .folds import kept_folds, split
+from .data.dataset import Dataset
+from .data.folds import kept_folds, split
 from .model import Model
 from .params import check
-from .progress import Progress
 from .task import Task
 from .training import require_dataset
 

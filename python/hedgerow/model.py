@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from . import _core
 from .checks import thread_limit
-from .inputs.rows import as_one_row, read_plainly
 from .inputs.schema import Name, Schema
+from .inputs.shortcuts import as_one_row, read_plainly
 
 if TYPE_CHECKING:
+    from .auto.intervals import Intervals
     from .explaining.dependence import PartialDependence
     from .explaining.explanation import Explanation
-    from .intervals import Intervals
 
 _MOST_LABEL_CHARACTERS = 50_000_000
 
@@ -198,7 +198,7 @@ class Model(_core.RowScorer):
         return self._laid_out
 
     def _intervals(self) -> "Intervals":
-        from .intervals import Intervals
+        from .auto.intervals import Intervals
 
         if "intervals" not in self._notes:
             raise ValueError(
@@ -270,7 +270,7 @@ class Model(_core.RowScorer):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON. If that fails, a file already at `path` is left as it was."""
-        from .files import write_atomically
+        from .storage.files import write_atomically
 
         write_atomically(path, self.to_bytes())
 
@@ -294,7 +294,7 @@ class Model(_core.RowScorer):
         return self._core.to_json(json.dumps(metadata), is_for_hashing=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .loading import load
+        from .storage.loading import load
 
         return load, (self.to_bytes(),)
 

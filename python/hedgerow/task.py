@@ -13,7 +13,7 @@ from .objectives.custom import FromLoss, Function
 from .params import DECLARED, OF_OBJECTIVES
 
 if TYPE_CHECKING:
-    from .rows import Rows
+    from .data.rows import Rows
 
 MOST_CLASSES = 10_000
 #: The objectives for classes whose predictions are not probabilities, ours and XGBoost's.

@@ -5,22 +5,22 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import intervals
+from .auto import intervals
 from .auto.holdout import hold_out
 from .auto.search import can_search, search
-from .blend import Blend, trainer_for
+from .boosting.blend import Blend, trainer_for
+from .boosting.continuing import as_model, inherit
+from .boosting.progress import Progress
+from .boosting.trainer import Trainer
 from .callbacks import all_callbacks
-from .continuing import as_model, inherit
-from .dataset import Dataset
+from .data.dataset import Dataset
 from .inputs.labels import Vector
 from .model import Model
 from .params import OF_OBJECTIVES, check
-from .progress import Progress
 from .task import Task
-from .trainer import Trainer
 
 if TYPE_CHECKING:
-    from .progress import AnyTrainer
+    from .boosting.progress import AnyTrainer
 
 ChooseTask: TypeAlias = Callable[[Mapping[str, Any], Vector], Task]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .. import features
+from ..data import features
 from ..params import with_defaults
 from .trials import Panel, Trial
 

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset import Dataset
-from ..folds import kept_folds, read_groups, split
-from ..repeatable import ordered_sum, shuffled
+from ..data.dataset import Dataset
+from ..data.folds import kept_folds, read_groups, split
+from ..data.repeatable import ordered_sum, shuffled
 from ..task import Task
 
 #: Whether each row is trained on, and whether it is judged.

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..blend import blended
+from ..boosting.blend import blended
 from ..callbacks import LearningRate
-from ..dataset import Dataset
+from ..data.dataset import Dataset
 from ..params import DECLARED
 from ..task import Task
 from .candidates import Plan, Settings

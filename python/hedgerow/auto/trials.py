@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset import Dataset
-from ..judging import Judge
-from ..side_by_side import side_by_side
+from ..boosting.judging import Judge
+from ..boosting.side_by_side import side_by_side
+from ..boosting.trainer import Trainer
+from ..data.dataset import Dataset
 from ..task import Task
-from ..trainer import Trainer
 from .holdout import Fold
 
 #: Progress is a fall in loss of this share of all the fall so far.

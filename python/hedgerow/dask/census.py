@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..batched import Batched
+from ..data.batched import Batched
 from ..inputs.batches import join, read_batch
 from ..inputs.labels import Vector
 from ..inputs.queries import read_queries

@@ -6,7 +6,7 @@ from typing import Any
 import dask
 import dask.array as da
 
-from ..dataset import Settings
+from ..data.dataset import Settings
 from ..inputs.batches import FIELDS
 from ..inputs.names import is_from
 

@@ -8,7 +8,7 @@ from typing import Any
 import dask
 from sklearn.utils.metaestimators import available_if
 
-from .. import estimators
+from ..estimators import boosted
 from .dataset import Dataset
 from .scoring import lazily
 from .training import fit
@@ -33,10 +33,10 @@ class _OnCluster:
     _fit = staticmethod(fit)
 
 
-class Regressor(_OnCluster, estimators.Regressor):
+class Regressor(_OnCluster, boosted.Regressor):
     """`hedgerow.Regressor`, for Dask arrays and data frames."""
 
-    predict = _lazy(estimators.Regressor.predict)
+    predict = _lazy(boosted.Regressor.predict)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Any:
         """Only for a model that was fitted in one process, and then loaded."""
@@ -45,20 +45,20 @@ class Regressor(_OnCluster, estimators.Regressor):
         return super().predict_interval(X, coverage, offset=offset)
 
 
-class Classifier(_OnCluster, estimators.Classifier):
+class Classifier(_OnCluster, boosted.Classifier):
     """`hedgerow.Classifier`, for Dask arrays and data frames."""
 
-    predict = _lazy(estimators.Classifier.predict)
-    predict_proba = _lazy(estimators.Classifier.predict_proba)
-    decision_function = available_if(estimators.Classifier._lacks_probabilities)(
-        _lazy(estimators.Classifier.decision_function)
+    predict = _lazy(boosted.Classifier.predict)
+    predict_proba = _lazy(boosted.Classifier.predict_proba)
+    decision_function = available_if(boosted.Classifier._lacks_probabilities)(
+        _lazy(boosted.Classifier.decision_function)
     )
 
 
-class Ranker(_OnCluster, estimators.Ranker):
+class Ranker(_OnCluster, boosted.Ranker):
     """`hedgerow.Ranker`, for Dask arrays and data frames."""
 
-    predict = _lazy(estimators.Ranker.predict)
+    predict = _lazy(boosted.Ranker.predict)
 
 
 # Pickles name the classes, so they name them by their public paths.

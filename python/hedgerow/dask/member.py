@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..batched import Batched
-from ..dataset import Dataset
+from ..boosting.trainer import Trainer
+from ..data.batched import Batched
+from ..data.dataset import Dataset
+from ..data.repeatable import hashed
+from ..data.rows import Rows
 from ..inputs.batches import read_batch
 from ..inputs.offsets import read_offsets
 from ..inputs.schema import Schema
 from ..model import Model
-from ..repeatable import hashed
-from ..rows import Rows
 from ..task import Task
-from ..trainer import Trainer
 from ..training import watch_all
 from .census import Census
 from .link import Address, Link

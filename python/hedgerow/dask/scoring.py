@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from ..continuing import as_model
+from ..boosting.continuing import as_model
 from ..inputs.schema import Schema
 from .dataset import partitions
 

@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from ..boosting.judging import Judge
 from ..inputs.schema import Schema
-from ..judging import Judge
 from ..model import Model
 from .crew import Crew
 from .member import Job

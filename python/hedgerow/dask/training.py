@@ -7,13 +7,13 @@ from typing import Any
 from distributed import get_client
 
 from ..auto.search import can_search
+from ..boosting.continuing import as_model
+from ..boosting.progress import Progress
 from ..callbacks import EarlyStopping
-from ..continuing import as_model
-from ..dataset import OF_SCHEMA
+from ..data.dataset import OF_SCHEMA
 from ..inputs.schema import Schema
 from ..model import Model
 from ..params import check
-from ..progress import Progress
 from ..task import Task
 from ..training import ChooseTask, complete, going_on, read_eval_set, without_search
 from .crew import Crew

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from ..checks import Choice
-from ..files import write_atomically
+from ..storage.files import write_atomically
 from . import xgboost
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import trace
-from ..importers.xgboost import LINKS, OURS, intercepts_of
+from ..importing.xgboost import LINKS, OURS, intercepts_of
 from ..inputs.schema import Column, Schema
 from .trees import LARGEST, Node, Tree, describe, file_of, level_numbers, refuse, rounds_of
 

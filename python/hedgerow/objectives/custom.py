@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import derive, trace
+from .. import trace
+from ..trace import derive
 from .base import Objective, Values
 from .regression import typical_size
 

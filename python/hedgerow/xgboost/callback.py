@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..files import write_atomically
+from ..storage.files import write_atomically
 from .booster import Booster
 from .collective import communicator_print
 

@@ -1,9 +1,9 @@
 """The names that XGBoost keeps in `core`."""
 
-from .batches import DataIter
 from .booster import Booster
 from .config import build_info
 from .dmatrix import DMatrix, ExtMemQuantileDMatrix, QuantileDMatrix
+from .dmatrix.batches import DataIter
 from .errors import XGBoostError
 
 __all__ = [

@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from .booster import Booster
+from .booster.scoring import base_scores
 from .errors import XGBoostError
-from .scoring import base_scores
 from .tasks import objective_name, objective_of
 
 _NOT_FOR_BOOSTERS = {

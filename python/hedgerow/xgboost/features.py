@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..importers import plain_levels
+from ..importing import plain_levels
 from ..inputs.columns import Coded, Numbers, Raw, Times
 from ..inputs.encoding import encode, to_numbers
 from ..inputs.names import is_from

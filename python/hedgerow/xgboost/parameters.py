@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import constraints
 from ..checks import Choice, Integer
-from ..importers.xgboost import OURS
+from ..importing.xgboost import OURS
 from ..params import _ALIASES, DECLARED, OF_OBJECTIVES
 from .config import threads, warn
 from .errors import XGBoostError, as_xgboost_errors, unsupported

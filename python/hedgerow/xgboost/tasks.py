@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import metrics
-from ..importers.xgboost import OURS
+from ..importing.xgboost import OURS
 from ..metrics import Metric
 from ..objectives import OBJECTIVES, LogisticRaw, Objective, Softmax
 from ..objectives.base import Values

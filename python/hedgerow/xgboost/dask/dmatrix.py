@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ...dask.dataset import partitions
 from ...inputs.schema import Column
 from ..dmatrix import Borrowed, DMatrix, require_like
+from ..dmatrix.outline import Outline
 from ..errors import unsupported
-from ..outline import Outline
 
 
 def client_or_current(client: Any) -> Any:

@@ -16,12 +16,12 @@ from ...dask.training import refuse_local_settings
 from ...model import Model
 from ...task import Task
 from .. import training
+from ..booster.datasets import labels_of, scales
+from ..booster.fitting import Fit, start_fit
+from ..booster.scoring import Scorer, shaped_margin, with_core
 from ..callback import TrainingCallback
-from ..datasets import labels_of, scales
 from ..dmatrix import DMatrix
 from ..errors import XGBoostError, unsupported
-from ..fitting import Fit, start_fit
-from ..scoring import Scorer, shaped_margin, with_core
 from .dmatrix import DaskDMatrix, Proxy, client_or_current, local_matrix
 
 

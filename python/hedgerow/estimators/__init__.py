@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: `boosted` trees, and the single tree of `cart`."""
