@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ..data import features
+from ..data.statistics import Statistician
 from ..params import with_defaults
 from .trials import Panel, Trial
 
@@ -152,7 +153,8 @@ class Plan:
     def _pairs(self) -> list[list[Any]]:
         panel, names = self._panel, self._schema.names or range(len(self._schema.columns))
         rows, params = self._rows.times(panel.folds[0][0]), with_defaults(self._given, 1.0)
-        pairs = features.promising_pairs(panel.data, panel.task, rows, params)
+        statistician = Statistician.of_fit(panel.task, rows, params)
+        pairs = features.promising_pairs(panel.data, self._schema, statistician, params)
         return [[names[column] for column in pair] for pair in pairs]
 
     def _own(self, candidates: list[Settings], *tried: Mapping[str, Any]) -> list[Settings]:

@@ -7,49 +7,50 @@ import numpy as np
 from .. import _core, trace
 from ..data.rows import Rows
 from ..objectives.base import Listwise, Objective
-from ..objectives.custom import FromLoss, Function
+from ..objectives.custom import FromLoss
 from ..task import Task
+from .gradients import Source
 
 _MOST_STEPS = 400
+_BLIND = Objective.fit_intercepts, Listwise.fit_intercepts
 
 
 def intercepts(
-    task: Task, rows: Rows, targets: _core.Targets, base_score: Any, n_jobs: int | None
+    task: Task,
+    rows: Rows,
+    targets: _core.Targets,
+    source: Source,
+    base_score: Any,
+    n_jobs: int | None,
 ) -> list[float]:
     objective = task.objective
-    to_margins = trace.of_margin(objective.intercept).apply
     if base_score is not None:
-        scores = base_score if isinstance(base_score, list) else [base_score] * task.outputs
-        if len(scores) != task.outputs:
-            raise ValueError(f"base_score must have {task.outputs} value(s), got {base_score}")
-        if not objective.has_base_prediction:
-            return scores
-        is_probability = objective.labels == "probabilities"
-        if not all(0 < score < (1 if is_probability else np.inf) for score in scores):
-            what = "a probability in (0, 1)" if is_probability else "a prediction above 0"
-            raise ValueError(f"base_score must be {what}, got {base_score}")
-        return to_margins(scores)
+        return _from_base_score(task, base_score)
     # Labels travel between processes only if the objective looks at them.
-    looks = type(objective).fit_intercepts not in (
-        Objective.fit_intercepts,
-        Listwise.fit_intercepts,
-    )
+    looks = type(objective).fit_intercepts not in _BLIND
     parts = rows.labels, rows.weights, rows.offsets
     fitted = objective.fit_intercepts(*(map(rows.gather, parts) if looks else parts))
-    start = fitted or to_margins(targets.means())
+    start = fitted or trace.of_margin(objective.intercept).apply(targets.means())
     if isinstance(objective, FromLoss):
         start = _or_zero(trace.record(lambda y, m: [objective.loss(y, m)]), targets, start, n_jobs)
-    has_no_formula = rows.offsets is not None and not fitted and not isinstance(objective, Function)
-    if objective.solves_intercept or has_no_formula:
-        derivatives = for_labels(objective, rows).derivatives
-        return _solve(trace.record(derivatives).program(), targets, start, n_jobs)
+    is_guess = objective.solves_intercept or (rows.offsets is not None and not fitted)
+    if is_guess and isinstance(source, _core.Program):
+        return _solve(source, targets, start, n_jobs)
     return start
 
 
-def for_labels(objective: Objective, rows: Rows) -> Objective:
-    """`Objective.for_labels`, of the labels of every process."""
-    looks = type(objective).for_labels is not Objective.for_labels
-    return objective.for_labels(rows.gather(rows.labels)) if looks else objective
+def _from_base_score(task: Task, base_score: Any) -> list[float]:
+    objective = task.objective
+    scores = base_score if isinstance(base_score, list) else [base_score] * task.outputs
+    if len(scores) != task.outputs:
+        raise ValueError(f"base_score must have {task.outputs} value(s), got {base_score}")
+    if not objective.has_base_prediction:
+        return scores
+    is_probability = objective.labels == "probabilities"
+    if not all(0 < score < (1 if is_probability else np.inf) for score in scores):
+        what = "a probability in (0, 1)" if is_probability else "a prediction above 0"
+        raise ValueError(f"base_score must be {what}, got {base_score}")
+    return trace.of_margin(objective.intercept).apply(scores)
 
 
 def _or_zero(

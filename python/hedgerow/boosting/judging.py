@@ -15,13 +15,6 @@ from ..objectives.ranking import require_relevance
 from ..task import Task
 
 
-def _read_only(values: Any) -> Any:
-    if values is not None:
-        values = values.view()
-        values.flags.writeable = False
-    return values
-
-
 class Judge:
     def __init__(self, task: Task, wanted: Sequence[Any]) -> None:
         self._task = task
@@ -74,9 +67,7 @@ class Judge:
             # The core takes times as logs or with signs, which a function should not see.
             is_times = self._task.objective.labels == "times"
             own = rows.y.values.astype(float) if is_times else rows.labels
-            labels, weights, queries = (
-                _read_only(rows.gather(part)) for part in (own, rows.weights, rows.queries)
-            )
+            labels, weights, queries = map(rows.shown, (own, rows.weights, rows.queries))
         constants = [
             rows.mean(m.constant(rows.labels).reshape(rows.labels.shape)) if m.constant else 0.0
             for m in self.metrics

@@ -3,29 +3,23 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, constraints, trace
+from .. import _core, trace
 from ..data.dataset import Dataset
-from ..data.features import Features
+from ..data.features import features_for
 from ..data.rows import Rows
 from ..inputs.schema import Schema
 from ..model import Model
-from ..objectives import SquaredError
-from ..objectives.base import Listwise
-from ..objectives.custom import Function
-from ..params import OF_OBJECTIVES, with_defaults
+from ..params import with_defaults
 from ..task import Task
-from .intercepts import for_labels, intercepts
+from . import settings
+from .gradients import FromFunction, check_gradients, gradient_source
+from .intercepts import intercepts
 from .judging import Judge
-
-# These say how a fit was watched and run, not what it made.
-_NOT_IN_MODEL = ("eval_metric", "early_stopping_rounds", "callbacks", "verbose", "n_jobs", "cv")
-# Beyond this depth, most nodes are small.
-_DEEP = 12
 
 
 class Trainer:
@@ -48,13 +42,14 @@ class Trainer:
         self._data, self._task, self._earlier = data, task, earlier
         self._schema = schema or (data.schema(given) if earlier is None else earlier.schema)
         self._is_training = is_training
+        goes_on_from = None if refits else earlier
         rows, class_weights = data.weighted_rows(task, self._schema, given, is_training)
         self.params = with_defaults({**given, **task.objective.params}, rows.mean_weight())
         self._size = rows.count, replace(rows, weights=data.weights).mean_weight()
         if class_weights:
             self.params |= {"class_weight": class_weights, "scale_pos_weight": 1.0}
         self._n_jobs = n_jobs = self.params["n_jobs"]
-        self.rounds = 0 if earlier is None or refits else earlier.n_rounds
+        self.rounds = goes_on_from.n_rounds if goes_on_from else 0
         #: For each validation set, each metric's score after each round.
         self.history: list[dict[str, list[float]]] = []
         self.history_start = self.rounds
@@ -66,84 +61,46 @@ class Trainer:
         self._link = (
             trace.of_margin(task.objective.link) if earlier is None else earlier._core.link()
         )
-        self._source = self._gradient_source(rows, targets)
+        bias = earlier._notes.get("position_bias") if earlier and self.rounds else None
+        self._source: Any = gradient_source(task.objective, rows, targets, bias, n_jobs)
+        self._calls_objective = isinstance(self._source, FromFunction)
         starts = (
-            earlier._core.intercepts()
-            if earlier and not refits
-            else intercepts(task, rows, targets, self.params["base_score"], n_jobs)
+            goes_on_from._core.intercepts()
+            if goes_on_from
+            else intercepts(task, rows, targets, self._source, self.params["base_score"], n_jobs)
         )
-        has_statistics = self.params["target_statistics"] or self.params["pair_statistics"]
-        self._features = Features(data, task, rows, self.params) if has_statistics else None
+        self._features = features_for(data, self._schema, task, rows, self.params)
         #: The size of the table, as a guide to the work of a round.
         self.cells = len(rows) * len(self._schema.columns) * task.outputs
-        tree_params = self._tree_params(is_weighted=rows.weights is not None)
+        by_feature, is_weighted = self._features.constraints(self.params), rows.weights is not None
+        tree_params = settings.for_core(self.params | by_feature, task.objective, is_weighted)
         del rows  # the core has its own copy, and binning needs the room
         self._start(targets, starts, tree_params, refits=refits)
+        if goes_on_from:
+            weights = goes_on_from._notes.get("tree_weights", [])
+            matrices = data.matrices(self._schema, "scoring")
+            self._core.continue_from(goes_on_from._core, weights, matrices, n_jobs)
+
+    def _start(
+        self, targets: _core.Targets, starts: list[float], tree_params: str, *, refits: bool
+    ) -> None:
+        features, params = self._features, self.params
+        self._drops_trees = bool(params["rate_drop"] or params["one_drop"])
+        for_binning = features.matrix("training") if params["tree_method"] == "approx" else None
+        for_scoring = features.matrix("scoring") if self._drops_trees or refits else None
+        if refits:
+            self._bins = _core.Bins.empty(len(self._data.y.values), len(self._schema.columns))
+        else:
+            self._bins = features.bins(params["max_bin"], settings.is_deep(params), self._n_jobs)
+        schema, tables = features.schema.core, (for_binning, for_scoring)
+        self._core = _core.Trainer(self._bins, targets, schema, starts, tree_params, tables)
 
     def training_rows(self) -> Rows:
         return self._data.weighted_rows(self._task, self._schema, self.params, self._is_training)[0]
 
     @property
     def calls_python(self) -> bool:
-        return self._source is None or self.judge.calls_functions
-
-    def _gradient_source(self, rows: Rows, targets: _core.Targets) -> Any:
-        objective = self._task.objective
-        if isinstance(objective, Function):
-            # A function may compare rows, so every process shows it all of them.
-            self._rows, self._labels = rows, rows.gather(rows.labels).view()
-            self._labels.flags.writeable = False
-            return None
-        if not isinstance(objective, Listwise):
-            return trace.record(for_labels(objective, rows).derivatives).program()
-        if objective.labels == "relevance" and rows.queries is None:
-            raise ValueError(f"objective={objective.name!r} needs qid, the query of each row")
-        notes = self._earlier._notes if self._earlier and self.rounds else {}
-        bias = json.dumps(notes.get("position_bias"))
-        return _core.Listwise(json.dumps(objective.for_core()), targets, bias, self._n_jobs)
-
-    def _start(
-        self, targets: _core.Targets, starts: list[float], tree_params: str, *, refits: bool
-    ) -> None:
-        data, schema, params, earlier = self._data, self._schema, self.params, self._earlier
-        self._drops_trees = bool(params["rate_drop"] or params["one_drop"])
-        for_binning = self._matrix("training") if params["tree_method"] == "approx" else None
-        for_scoring = self._matrix("scoring") if self._drops_trees or refits else None
-        is_deep = not (0 < params["max_depth"] <= _DEEP or 0 < params["max_leaves"] <= 2**_DEEP)
-        if refits:
-            self._bins = _core.Bins.empty(len(data.y.values), len(schema.columns))
-        elif self._features:
-            schema, matrix = self._features.schema, self._features.matrix()
-            self._bins = _core.Bins(matrix, params["max_bin"], is_deep, self._n_jobs)
-        else:
-            self._bins = data.bins(schema, params["max_bin"], is_deep, self._n_jobs)
-        tables = for_binning, for_scoring
-        self._core = _core.Trainer(self._bins, targets, schema.core, starts, tree_params, tables)
-        if earlier and not refits:
-            weights = earlier._notes.get("tree_weights", [])
-            self._core.continue_from(
-                earlier._core, weights, data.matrices(schema, "scoring"), self._n_jobs
-            )
-
-    def _tree_params(self, *, is_weighted: bool) -> str:
-        params = {
-            name: value
-            for name, value in self.params.items()
-            if name not in ("objective", *_NOT_IN_MODEL)
-        }
-        params |= {
-            name: params[name] or None for name in ("max_depth", "max_leaves", "max_delta_step")
-        }
-        counts_rows = (
-            type(self._task.objective) is SquaredError and params["sampling_method"] == "uniform"
-        )
-        if counts_rows and not is_weighted and params["min_samples_leaf"] > 1:
-            # Every Hessian is 1, which spares a second set of histograms.
-            least = max(params["min_child_weight"], params["min_samples_leaf"])
-            params |= {"min_child_weight": least, "min_samples_leaf": 1}
-        by_column = constraints.by_position(self.params, self._schema)
-        by_feature = self._features.constraints(by_column) if self._features else by_column
-        return json.dumps(params | by_feature)
+        return self._calls_objective or self.judge.calls_functions
 
     def watch(self, other: Dataset | NDArray[np.uint32]) -> None:
         """Judges a validation set, or some held-out rows, after every round."""
@@ -169,30 +126,20 @@ class Trainer:
         self._core.watch(held, rows.for_core(task), earlier, self._n_jobs)
         return rows
 
-    def _matrix(self, use: Literal["training", "scoring"], other: Dataset | None = None) -> Any:
-        """The training rows' features, or another set's."""
-        if self._features:
-            return self._features.matrix(other)
-        return (other or self._data).matrix(self._schema, use)
-
     def _route(self, other: Dataset) -> Any:
         """Bins serve if every tree is cut at their edges."""
         # Scoring takes codes that binning refuses.
         has_codes = other.is_whole and any(column.kind == "code" for column in self._schema.columns)
         if self.params["tree_method"] != "hist" or self._drops_trees or has_codes:
-            return self._matrix("scoring", other)
-        if self._features:
-            return self._bins.alike(self._features.matrix(other), self._n_jobs)
-        return other.bins_like(self._bins, self._schema, self._n_jobs)
+            return self._features.matrix("scoring", other)
+        return self._features.bins_like(self._bins, other, self._n_jobs)
 
     def step(self, gradients: tuple[Any, Any] | None = None) -> None:
         """Trains one round, on the given `(gradient, hessian)` or else on the objective's."""
-        source = (
-            self._next_source()
-            if gradients is None
-            else _check_gradients(gradients, self.margins().shape)
-        )
-        self._run(source, 1)
+        if gradients is None:
+            self.advance(1)
+        else:
+            self._run(check_gradients(gradients, self.margins().shape), 1)
 
     def advance(self, most_rounds: int, n_jobs: int | None = None) -> None:
         """Trains between one and `most_rounds` rounds, sparing a call into the core for each."""
@@ -203,11 +150,7 @@ class Trainer:
         self.rounds += 1
 
     def _next_source(self) -> Any:
-        if self._source is not None:
-            return self._source
-        margins = self._rows.gather(self.margins())
-        gradients = self._task.objective.derivatives(self._labels, margins)
-        return tuple(map(self._rows.own, _check_gradients(gradients, margins.shape)))
+        return self._source.at(self.margins()) if self._calls_objective else self._source
 
     def _run(self, source: Any, most_rounds: int, n_jobs: int | None = None) -> None:
         n_jobs = n_jobs or self._n_jobs
@@ -262,40 +205,23 @@ class Trainer:
 
     def snapshot(self, rounds: int | None = None) -> Model:
         """The model of the first `rounds` rounds, or of all so far. It shares their trees."""
-        rounds, objective = self.rounds if rounds is None else rounds, self._task.objective
-        left_out = {*_NOT_IN_MODEL, *OF_OBJECTIVES.difference(objective.params)}
-        params = {name: value for name, value in self.params.items() if name not in left_out}
-        params |= {"objective": objective.name, "n_estimators": rounds}
+        rounds, features = self.rounds if rounds is None else rounds, self._features
+        params = settings.for_model(self.params, self._task.objective, self._schema)
+        params["n_estimators"] = rounds
         if self._earlier and self._earlier.objective == "multi:softmax":
             params["objective"] = self._earlier.objective  # its link still picks a class
-        # JSON's keys are text, so a dict with integers among them is kept as a list.
-        for name, listed in constraints.by_position(self.params, self._schema).items():
-            if isinstance(params[name], dict) and not all(
-                isinstance(key, str) for key in params[name]
-            ):
-                params[name] = listed or None
-        notes: dict[str, Any] = (
-            {"tree_weights": self._core.weights(rounds)} if self._drops_trees else {}
-        )
-        if getattr(objective, "lambdarank_unbiased", False):
+        core = features.for_columns(self._core.snapshot(rounds, self._link))
+        classes, notes = self._task.classes, self._notes(rounds)
+        return Model(core, features.model_schema, classes, params, self.history, notes)
+
+    def _notes(self, rounds: int) -> dict[str, Any]:
+        notes: dict[str, Any] = {}
+        if self._drops_trees:
+            notes["tree_weights"] = self._core.weights(rounds)
+        if getattr(self._task.objective, "lambdarank_unbiased", False):
             notes["position_bias"] = json.loads(self._source.bias())
         if self.history and self.history_start:
             notes["history_start"] = self.history_start
         if self._data.qid_column is not None:
             notes["qid_column"] = self._data.qid_column
-        core = self._core.snapshot(rounds, self._link)
-        if self._features:
-            core = self._features.for_columns(core)
-        schema = self._features.whole if self._features else self._schema
-        return Model(core, schema, self._task.classes, params, self.history, notes)
-
-
-def _check_gradients(gradients: Any, shape: tuple[int, ...]) -> tuple[NDArray[np.float64], ...]:
-    if not isinstance(gradients, tuple | list) or len(gradients) != 2:
-        found = type(gradients).__name__
-        raise TypeError(f"the objective must return (gradient, hessian), got a {found}")
-    arrays = [np.require(part, np.float64, ["ALIGNED"]) for part in gradients]
-    for name, array in zip(("gradient", "hessian"), arrays, strict=True):
-        if array.shape not in (shape, ()):
-            raise ValueError(f"the objective's {name} must have shape {shape}, got {array.shape}")
-    return tuple(np.broadcast_to(array, shape).reshape(shape[0], -1) for array in arrays)
+        return notes

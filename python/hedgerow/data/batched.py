@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .. import _core
 from ..inputs.batches import Batch, Source, join
 from ..inputs.columns import from_array
-from ..inputs.encoding import encode
+from ..inputs.encoding import Use, encode
 from ..inputs.learning import learn_schema
 from ..inputs.offsets import read_offsets
 from ..inputs.schema import Schema
@@ -107,9 +107,7 @@ class Batched(Dataset):
         if start != len(self.all_y):
             raise ValueError(_CHANGED)
 
-    def matrices(
-        self, schema: Schema, use: Literal["training", "scoring"]
-    ) -> Iterator[_core.Matrix]:
+    def matrices(self, schema: Schema, use: Use) -> Iterator[_core.Matrix]:
         return (encode(table, schema, use, kept) for table, kept in self._tables(self._kept))
 
     def rows(self, task: Task, schema: Schema) -> Rows:
@@ -122,7 +120,7 @@ class Batched(Dataset):
         return replace(rows, offsets=np.concatenate(offsets))  # type: ignore[arg-type]
 
     def _bin(
-        self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None
+        self, schema: Schema, max_bin: int | None, is_deep: bool, n_jobs: int | None
     ) -> _core.Bins:
         return self.bins_like(max_bin or self.matrix(), schema, n_jobs)
 

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping
 from copy import copy
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
 from ..inputs.columns import Numbers
-from ..inputs.encoding import as_frame, encode, read_columns
+from ..inputs.encoding import Use, as_frame, encode, read_columns
 from ..inputs.labels import Vector, read_weights
 from ..inputs.learning import learn_schema
 from ..inputs.offsets import read_offsets
@@ -140,18 +140,18 @@ class Dataset(Settings):
         return learn_schema(self._table, self._kept, self._offset, self.qid_column, params)
 
     def bins(
-        self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None
+        self, schema: Schema, max_bin: int | None, is_deep: bool, n_jobs: int | None
     ) -> _core.Bins:
         """The bins under a schema, which is kept so that its id stays its own."""
-        key = id(schema), max_bin, deep and max_bin is None
+        key = id(schema), max_bin, is_deep and max_bin is None
         if key not in self._bins:
-            self._bins[key] = schema, self._bin(schema, max_bin, deep, n_jobs)
+            self._bins[key] = schema, self._bin(schema, max_bin, is_deep, n_jobs)
         return self._bins[key][1]
 
     def _bin(
-        self, schema: Schema, max_bin: int | None, deep: bool, n_jobs: int | None
+        self, schema: Schema, max_bin: int | None, is_deep: bool, n_jobs: int | None
     ) -> _core.Bins:
-        return _core.Bins(self.matrix(schema, "training"), max_bin, deep, n_jobs)
+        return _core.Bins(self.matrix(schema, "training"), max_bin, is_deep, n_jobs)
 
     def bins_like(self, cuts: _core.Bins, schema: Schema, n_jobs: int | None) -> _core.Bins:
         """Its rows in the bins of another data set."""
@@ -163,16 +163,11 @@ class Dataset(Settings):
         return np.arange(self._table.rows, dtype=np.uint32) if self._kept is None else self._kept
 
     def matrix(
-        self,
-        schema: Schema,
-        use: Literal["training", "scoring"],
-        rows: NDArray[np.uint32] | None = None,
+        self, schema: Schema, use: Use, rows: NDArray[np.uint32] | None = None
     ) -> _core.Matrix:
         return encode(self._table, schema, use, self._kept if rows is None else rows)
 
-    def matrices(
-        self, schema: Schema, use: Literal["training", "scoring"]
-    ) -> Iterator[_core.Matrix]:
+    def matrices(self, schema: Schema, use: Use) -> Iterator[_core.Matrix]:
         """The kept rows, in one part or several."""
         yield self.matrix(schema, use)
 

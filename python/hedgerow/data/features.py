@@ -1,12 +1,13 @@
-"""What trees are grown on when some categories are replaced by their statistics."""
+"""What trees are grown on: a table's own columns, or the statistics of some categories."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _core, constraints
 from ..inputs.columns import Numbers
+from ..inputs.encoding import Use
 from ..inputs.schema import Column, Schema
 from ..task import Task
 from .dataset import Dataset
@@ -36,51 +37,74 @@ def is_constrained(params: Mapping[str, Any]) -> bool:
 
 
 def promising_pairs(
-    data: Dataset, task: Task, rows: Rows, params: Mapping[str, Any]
+    data: Dataset, schema: Schema, statistician: Statistician, params: Mapping[str, Any]
 ) -> list[tuple[int, ...]]:
     """The pairs that `pair_statistics=True` stands for."""
-    schema = data.schema(params)
-    codes = {i: _codes(data, schema, i) for i in categories(schema, params)}
-    return _statistician(task, rows, params).promising_pairs(codes)
+    positions = categories(schema, params)
+    by_position = zip(positions, codes(data, schema, positions), strict=True)
+    return statistician.promising_pairs(dict(by_position))
 
 
 class Features:
+    """The columns as they are. `other` is a validation set, in place of the training rows."""
+
+    def __init__(self, data: Dataset, schema: Schema) -> None:
+        self._data = data
+        #: Of the features, and of the table that the model reads.
+        self.schema = self.model_schema = schema
+
+    def matrix(self, use: Use, other: Dataset | None = None) -> _core.Matrix:
+        return (other or self._data).matrix(self.schema, use)
+
+    def bins(self, max_bin: int | None, is_deep: bool, n_jobs: int | None) -> _core.Bins:
+        return self._data.bins(self.schema, max_bin, is_deep, n_jobs)
+
+    def bins_like(self, cuts: _core.Bins, other: Dataset, n_jobs: int | None) -> _core.Bins:
+        return other.bins_like(cuts, self.schema, n_jobs)
+
+    def constraints(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """The parameters that speak of columns, by the positions of these features."""
+        return constraints.by_position(params, self.model_schema)
+
+    def for_columns(self, core: _core.Model) -> _core.Model:
+        """A model of these features, as one that reads the table."""
+        return core
+
+
+class _WithStatistics(Features):
     """The columns that are left as they are, and then the statistics."""
 
-    def __init__(self, data: Dataset, task: Task, rows: Rows, params: Mapping[str, Any]) -> None:
-        self._data, self._schema = data, (schema := data.schema(params))
-        wanted = _singles(schema, params) + _pairs(data, task, rows, params)
-        statistician = _statistician(task, rows, params)
-        self._lookups = {
-            columns: statistician.look_up([_codes(data, schema, i) for i in columns])
-            for columns in wanted
-        }
-        self._plain = [i for i in range(len(schema.columns)) if (i,) not in self._lookups]
-        parts = [(columns, found.codes(), found.values) for columns, found in self._lookups.items()]
-        #: The model's schema, which holds the statistics.
-        self.whole = schema.with_statistics(parts)
-        derived = [_STATISTIC] * len(self.whole.statistics)
+    def __init__(
+        self, data: Dataset, schema: Schema, lookups: dict[tuple[int, ...], Lookup]
+    ) -> None:
+        self._data, self._table_schema, self._lookups = data, schema, lookups
+        self._plain = [i for i in range(len(schema.columns)) if (i,) not in lookups]
+        parts = [(columns, found.codes(), found.values) for columns, found in lookups.items()]
+        self.model_schema = schema.with_statistics(parts)
+        derived = [_STATISTIC] * len(self.model_schema.statistics)
         self.schema = Schema((*(schema.columns[i] for i in self._plain), *derived), schema.missing)
 
-    def matrix(self, other: Dataset | None = None) -> _core.Matrix:
-        """The training rows, or another set's as scoring would have them."""
+    def matrix(self, use: Use, other: Dataset | None = None) -> _core.Matrix:
         data = other or self._data
-        columns = [data.column(self._schema, i) for i in self._plain]
+        columns = [data.column(self._table_schema, i) for i in self._plain]
         for key, lookup in self._lookups.items():
-            lines = self._lines(lookup, key, other)
+            lines = (
+                lookup.by_row if other is None else lookup.of(codes(other, self._table_schema, key))
+            )
             spread = np.zeros((len(lines), len(data.all_y)), np.float32)
             spread[:, data.kept_rows] = lines
             columns += map(Numbers.of, spread)
         return data.matrix_of(columns, self.schema)
 
-    def _lines(self, lookup: Lookup, columns: tuple[int, ...], other: Dataset | None) -> Any:
-        if other is None:
-            return lookup.by_row
-        return lookup.of([_codes(other, self._schema, i) for i in columns])
+    def bins(self, max_bin: int | None, is_deep: bool, n_jobs: int | None) -> _core.Bins:
+        return _core.Bins(self.matrix("training"), max_bin, is_deep, n_jobs)
 
-    def constraints(self, by_column: Mapping[str, Any]) -> dict[str, Any]:
-        """What `constraints.by_position` gave, for these features."""
-        sources = [*((i, i) for i in self._plain), *self.whole.statistics]
+    def bins_like(self, cuts: _core.Bins, other: Dataset, n_jobs: int | None) -> _core.Bins:
+        return cuts.alike(self.matrix("training", other), n_jobs)
+
+    def constraints(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        by_column = super().constraints(params)
+        sources = [*((i, i) for i in self._plain), *self.model_schema.statistics]
         monotone, weights = by_column["monotone_constraints"], by_column["feature_weights"]
         if groups := by_column["interaction_constraints"]:
             # A column that is in no group still goes with its own statistics.
@@ -93,37 +117,38 @@ class Features:
         }
 
     def for_columns(self, core: _core.Model) -> _core.Model:
-        """A model of these features, as one that reads the columns and looks the rest up."""
-        first = len(self._schema.columns)
-        numbers = [*self._plain, *range(first, first + len(self.whole.statistics))]
-        return core.renumbered(self.whole.core, numbers)
+        first = len(self._table_schema.columns)
+        numbers = [*self._plain, *range(first, first + len(self.model_schema.statistics))]
+        return core.renumbered(self.model_schema.core, numbers)
 
 
-def _statistician(task: Task, rows: Rows, params: Mapping[str, Any]) -> Statistician:
-    return Statistician(task, rows, params["statistic_smoothing"], params["random_state"])
-
-
-def _codes(data: Dataset, schema: Schema, position: int) -> Codes:
-    levels = data.column(schema, position).floats()[data.kept_rows]
-    return np.where(np.isnan(levels), 0, levels + 1).astype(np.int64)
-
-
-def _singles(schema: Schema, params: Mapping[str, Any]) -> list[tuple[int, ...]]:
-    if (wanted := params["target_statistics"]) is True:
-        return [(i,) for i in categories(schema, params, MANY_LEVELS)]
-    return _named("target_statistics", [[column] for column in wanted or ()], schema)
-
-
-def _pairs(
-    data: Dataset, task: Task, rows: Rows, params: Mapping[str, Any]
-) -> list[tuple[int, ...]]:
-    if (wanted := params["pair_statistics"]) and is_constrained(params):
+def features_for(
+    data: Dataset, schema: Schema, task: Task, rows: Rows, params: Mapping[str, Any]
+) -> Features:
+    singles, pairs = params["target_statistics"], params["pair_statistics"]
+    if not (singles or pairs):
+        return Features(data, schema)
+    if pairs and is_constrained(params):
         raise ValueError(
             "pair_statistics cannot be used with monotone_constraints or interaction_constraints"
         )
-    if wanted is True:
-        return promising_pairs(data, task, rows, params)
-    return _named("pair_statistics", wanted or (), data.schema(params))
+    statistician = Statistician.of_fit(task, rows, params)
+    if singles is True:
+        singles = [(i,) for i in categories(schema, params, MANY_LEVELS)]
+    else:
+        singles = _named("target_statistics", [[column] for column in singles or ()], schema)
+    if pairs is True:
+        pairs = promising_pairs(data, schema, statistician, params)
+    else:
+        pairs = _named("pair_statistics", pairs or (), schema)
+    lookups = {key: statistician.look_up(codes(data, schema, key)) for key in singles + pairs}
+    return _WithStatistics(data, schema, lookups)
+
+
+def codes(data: Dataset, schema: Schema, positions: Sequence[int]) -> list[Codes]:
+    """Some categories' codes in the kept rows."""
+    columns = (data.column(schema, i).floats()[data.kept_rows] for i in positions)
+    return [np.where(np.isnan(levels), 0, levels + 1).astype(np.int64) for levels in columns]
 
 
 def _named(parameter: str, groups: Any, schema: Schema) -> list[tuple[int, ...]]:

@@ -31,15 +31,11 @@ class Rows:
         def part(values: Any) -> Any:
             return None if values is None else values[positions]
 
-        y = replace(
-            self.y,
-            values=self.y.values[positions],
-            kept=positions if self.y.kept is None else part(self.y.kept),
-        )
-        parts = map(part, (self.labels, self.weights, self.offsets, self.queries))
-        return replace(
-            type(self)(y, *parts), share=self.share and self.share.subset(len(positions))
-        )
+        kept = positions if self.y.kept is None else self.y.kept[positions]
+        y = replace(self.y, values=self.y.values[positions], kept=kept)
+        labels, weights, offsets = map(part, (self.labels, self.weights, self.offsets))
+        share = self.share and self.share.subset(len(positions))
+        return type(self)(y, labels, weights, offsets, part(self.queries), share)
 
     def times(self, factors: NDArray[Any] | None) -> Self:
         """With their weights multiplied."""
@@ -92,6 +88,13 @@ class Rows:
         whole = self.share.gather(own, width).reshape(width, -1).T
         return whole.reshape(-1, *values.shape[1:]).astype(values.dtype)
 
+    def shown(self, values: Any) -> Any:
+        """The same, read-only, for a caller's function."""
+        if values is not None:
+            values = self.gather(values).view()
+            values.flags.writeable = False
+        return values
+
     def own(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The values of these rows, given those of all."""
         return values if self.share is None else values[self.share.numbers()]
@@ -102,10 +105,8 @@ class Rows:
         return margins if self.offsets is None else margins + self.offsets.T.ravel()
 
     def for_core(self, task: Task) -> _core.Targets:
-        labels, meaning = (
-            self.labels if self.labels.ndim > 1 else self.labels[:, np.newaxis],
-            json.dumps(task.meaning),
-        )
+        labels = self.labels if self.labels.ndim > 1 else self.labels[:, np.newaxis]
+        meaning = json.dumps(task.meaning)
         return _core.Targets(
             labels, meaning, self.weights, self.offsets, task.outputs, self.queries, self._share
         )

@@ -4,10 +4,10 @@ A training row's statistics come from the rows of other folds, so none holds the
 Sums are taken with `bincount`, which adds in the order of the rows on any machine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,10 @@ class Statistician:
         units = np.arange(len(rows)) if rows.queries is None else rows.queries
         self._folds = shuffled(int(units.max()) + 1, seed)[units] % _FOLDS
         self._targets = [self._standardized(target) for target in self._read(task, rows)]
+
+    @classmethod
+    def of_fit(cls, task: Task, rows: Rows, params: Mapping[str, Any]) -> Self:
+        return cls(task, rows, params["statistic_smoothing"], params["random_state"])
 
     def _read(self, task: Task, rows: Rows) -> list[NDArray[Any]]:
         if task.objective.labels == "times":

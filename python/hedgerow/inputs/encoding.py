@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from .names import match_columns
 from .schema import Column, Schema
 from .sparse import Scattered
 from .tables import Table
+
+Use: TypeAlias = Literal["training", "scoring"]
 
 _KINDS = {
     "number": "numbers",
@@ -45,10 +47,7 @@ def naming(table: Table, position: int) -> Iterator[None]:
 
 
 def encode(
-    table: Table,
-    schema: Schema,
-    use: Literal["training", "scoring"],
-    kept: NDArray[np.uint32] | None = None,
+    table: Table, schema: Schema, use: Use, kept: NDArray[np.uint32] | None = None
 ) -> _core.Matrix:
     """The `kept` rows, or all. Columns are matched by name if both sides have names."""
     if table.rows == table.width == 0:

@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .. import _core
 from ..importing import plain_levels
 from ..inputs.columns import Coded, Numbers, Raw, Times
-from ..inputs.encoding import encode, to_numbers
+from ..inputs.encoding import Use, encode, to_numbers
 from ..inputs.names import is_from
 from ..inputs.schema import Column, Schema, markers
 from ..inputs.sparse import Scattered
@@ -117,10 +117,7 @@ class Features:
         return hash((rows, width, *(zlib.crc32(array.tobytes()) for array in arrays)))
 
     def matrix(
-        self,
-        schema: Schema,
-        use: Literal["training", "scoring"],
-        kept: NDArray[np.uint32] | None = None,
+        self, schema: Schema, use: Use, kept: NDArray[np.uint32] | None = None
     ) -> _core.Matrix:
         if self.table.names is not None:
             self._refuse_bare_codes(schema)

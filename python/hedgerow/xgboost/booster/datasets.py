@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from ...data.batched import Batched
 from ...data.dataset import Dataset
 from ...data.rows import Rows
 from ...inputs.batches import Batch
+from ...inputs.encoding import Use
 from ...inputs.schema import Schema
 from ...task import Task
 from ..dmatrix import DMatrix
@@ -38,10 +39,7 @@ class Data(Dataset):
         return self._own_schema
 
     def matrix(
-        self,
-        schema: Schema,
-        use: Literal["training", "scoring"],
-        rows: NDArray[np.uint32] | None = None,
+        self, schema: Schema, use: Use, rows: NDArray[np.uint32] | None = None
     ) -> _core.Matrix:
         features: Features = self._features
         return features.matrix(schema, use, self._kept if rows is None else rows)
@@ -71,9 +69,7 @@ class _InBatches(Batched, Data):
             yield Batch(part.table, {"y": self.all_y[start:end]}, {})
             start = end
 
-    def matrices(
-        self, schema: Schema, use: Literal["training", "scoring"]
-    ) -> Iterator[_core.Matrix]:
+    def matrices(self, schema: Schema, use: Use) -> Iterator[_core.Matrix]:
         for table, kept in self._tables(self._kept):
             yield Features.of(table, self._features.missing).matrix(schema, use, kept)
 
