@@ -249,3 +249,8 @@ def all_callbacks(params: Any) -> list[Callback]:
     if params["early_stopping_rounds"]:
         found.append(EarlyStopping(params["early_stopping_rounds"]))
     return found + [ProgressBar()] * params["verbose"]
+
+
+def schedules(callbacks: Sequence[Any] | None) -> list[LearningRate]:
+    """The callbacks that change what a round trains."""
+    return [callback for callback in callbacks or () if isinstance(callback, LearningRate)]

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from .boosting.blend import trainer_for
 from .boosting.progress import Progress
 from .callbacks import all_callbacks
-from .data.dataset import Dataset
+from .data.dataset import Dataset, require_dataset
 from .data.folds import kept_folds, split
 from .model import Model
 from .params import check
 from .task import Task
-from .training import require_dataset
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,8 @@ def cv(
     task, trainers, tests = Task.infer(given, data.y), [], []
     for train, test in kept_folds(data, split(data, task, folds, groups, stratified, given)):
         trainers.append(trainer_for(data, task, given, train))
-        tests.append(np.flatnonzero(test).astype(np.uint32))
-        trainers[-1].watch(tests[-1])
+        trainers[-1].watch(test)
+        tests.append(test)
     if not trainers:
         raise ValueError("folds is empty")
     progress = Progress(trainers)

@@ -9,7 +9,7 @@ import numpy as np
 from . import constraints, metrics
 from .callbacks import Callback
 from .checks import Choice, Integer, Number, marker, suggestion, thread_limit
-from .objectives import OBJECTIVES, Objective
+from .objectives import OBJECTIVES, Objective, parameters_of
 from .objectives.survival import DISTRIBUTIONS
 
 # XGBoost's other names for the same things.
@@ -398,9 +398,10 @@ class Params:
 
 DECLARED = {param.name: param.metadata for param in fields(Params)}
 #: The parameters that only some objectives have. Those give them their defaults.
-OF_OBJECTIVES = {
-    name for kind in OBJECTIVES.values() for name in getattr(kind, "__dataclass_fields__", ())
-} - {"max_delta_step"}
+OF_OBJECTIVES = {name for kind in OBJECTIVES for name in parameters_of(kind)} - {"max_delta_step"}
+#: Those that say how a table's values are read, and all that bear on the schema that it sets.
+OF_READING = ("missing", "categorical_features", "on_unknown")
+OF_SCHEMA = (*OF_READING, "monotone_constraints")
 
 
 def check_names(names: Iterable[str]) -> None:

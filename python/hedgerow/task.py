@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .inputs.labels import Vector
-from .objectives import OBJECTIVES, Objective
+from .objectives import OBJECTIVES, Objective, configured, names_for
 from .objectives.custom import FromLoss, Function
 from .params import DECLARED, OF_OBJECTIVES
-
-if TYPE_CHECKING:
-    from .data.rows import Rows
 
 MOST_CLASSES = 10_000
 #: The objectives for classes whose predictions are not probabilities, ours and XGBoost's.
@@ -27,8 +24,7 @@ def resolve(given: Mapping[str, Any], default: str) -> Objective:
     """The objective that some checked parameters stand for."""
     objective = given.get("objective", default)
     if isinstance(objective, str):
-        own = getattr(OBJECTIVES[objective], "__dataclass_fields__", ())
-        objective = OBJECTIVES[objective](**{name: given[name] for name in own if name in given})
+        objective = configured(objective, given)
     elif not isinstance(objective, Objective):
         objective = Function(objective)
     elif type(objective) in OBJECTIVES.values():
@@ -53,22 +49,18 @@ class Task:
     @classmethod
     def regression(cls, given: Mapping[str, Any], y: Vector) -> Self:
         objective = resolve(given, "squared_error")
-        if objective.labels in ("classes", "relevance"):
-            what, other = (
-                ("classes", "Classifier")
-                if objective.labels == "classes"
-                else ("an order", "Ranker")
-            )
-            raise ValueError(f"objective={objective.name!r} predicts {what}; use {other}")
+        if objective.labels == "classes":
+            raise ValueError(f"objective={objective.name!r} predicts classes; use Classifier")
+        if objective.labels == "relevance":
+            raise ValueError(f"objective={objective.name!r} predicts an order; use Ranker")
         return cls._of_numbers(objective, y)
 
     @classmethod
     def ranking(cls, given: Mapping[str, Any], y: Vector) -> Self:
         objective = resolve(given, "ndcg")
         if objective.labels != "relevance" and not isinstance(objective, Function):
-            raise ValueError(
-                f"objective={objective.name!r} does not rank; choose from ndcg, map, pairwise"
-            )
+            names = ", ".join(names_for("relevance"))
+            raise ValueError(f"objective={objective.name!r} does not rank; choose from {names}")
         return cls._of_numbers(objective, y)
 
     @classmethod
@@ -80,9 +72,8 @@ class Task:
         if not 2 <= count <= MOST_CLASSES:
             raise ValueError(f"y must have 2 to {MOST_CLASSES} classes, got {count} class(es)")
         objective = resolve(given, "logistic" if count == 2 else "softmax")
-        if objective.labels not in ("probabilities", "classes") and not isinstance(
-            objective, Function | FromLoss
-        ):
+        is_custom = isinstance(objective, Function | FromLoss)
+        if objective.labels not in ("probabilities", "classes") and not is_custom:
             raise ValueError(f"objective={objective.name!r} predicts numbers; use Regressor")
         if (objective.labels == "probabilities" or isinstance(objective, FromLoss)) and count > 2:
             raise ValueError(
@@ -153,43 +144,13 @@ class Task:
         """What its predictions can be judged as."""
         objective = self.objective
         if self.meaning == "one_hot":
-            return ["anything", "class scores", "a score"] + ["class probabilities"] * (
-                objective.labels == "classes"
-            )
+            offered = ["anything", "class scores", "a score"]
+            return offered + ["class probabilities"] * (objective.labels == "classes")
         if objective.labels == "times":
             return ["anything", "a hazard" if objective.name == "cox" else "a time"]
         is_probability = objective.name == "probability_loss" or (
             objective.labels == "probabilities" and objective.name != "logistic_raw"
         )
-        offered = ["anything", "a number", "a score"] + ["a ranking", "one score"] * (
-            self.outputs == 1
-        )
+        offered = ["anything", "a number", "a score"]
+        offered += ["a ranking", "one score"] * (self.outputs == 1)
         return offered + ["a probability"] * is_probability
-
-    def class_weights(self, given: Mapping[str, Any], rows: "Rows") -> list[float] | None:
-        """Each class's weight, by `class_weight` and `scale_pos_weight`; None without either."""
-        chosen, scale = given.get("class_weight"), given.get("scale_pos_weight", 1.0)
-        if chosen is None and scale == 1:
-            return None
-        if self.classes is None or (scale != 1 and len(self.classes) > 2):
-            name, count = ("class_weight", "") if scale == 1 else ("scale_pos_weight", "two ")
-            raise ValueError(f"{name} needs one column of {count}classes; use sample_weight")
-        classes = self.classes.tolist()
-        if chosen == "balanced":
-            totals = rows.class_totals(len(classes))
-            chosen = np.divide(
-                totals.sum() / np.count_nonzero(totals),
-                totals,
-                np.ones(len(classes)),
-                where=totals > 0,
-            ).tolist()
-        elif isinstance(chosen, dict):
-            if unknown := [label for label in chosen if label not in classes]:
-                raise ValueError(f"class_weight has {unknown[0]!r}, but the classes are {classes}")
-            chosen = [chosen.get(label, 1.0) for label in classes]
-        chosen = list(chosen or [1.0] * len(classes))
-        if len(chosen) != len(classes):
-            raise ValueError(
-                f"class_weight has {len(chosen)} weights, but there are {len(classes)} classes"
-            )
-        return [chosen[0], chosen[1] * scale, *chosen[2:]]

@@ -1,5 +1,5 @@
 """`n_estimators="auto"`: choosing parameters on held-out rows.
 
 `holdout` picks those rows, `candidates` says what is worth trying, `trials` trains and judges it,
-and `search` blends the best.
+and `search` blends the best. The same rows calibrate `intervals`.
 """

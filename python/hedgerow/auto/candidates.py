@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ..data import features
 from ..data.statistics import Statistician
 from ..params import with_defaults
-from .trials import Panel, Trial
+from .trials import Jury, Trial
 
 Settings: TypeAlias = dict[str, Any]
 
@@ -49,19 +49,19 @@ _BY_GRADIENT = {"subsample": 0.6, "sampling_method": "gradient_based"}
 class Plan:
     """Candidates for one table. None of them has a setting that the user gave."""
 
-    def __init__(self, panel: Panel) -> None:
-        self._panel, self._given = panel, panel.given
-        self._schema = panel.data.schema(self._given)
-        self._rows = panel.data.rows(panel.task, self._schema)
+    def __init__(self, jury: Jury) -> None:
+        self._jury, self._given = jury, jury.given
+        self._schema = jury.data.schema(self._given)
+        self._rows = jury.data.rows(jury.task, self._schema)
         cells = (len(self._rows) + _SEARCH_IN_ROWS) * min(len(self._schema.columns), _TREE_WIDTH)
-        is_heavy = cells * len(panel.folds) * panel.task.outputs >= _HEAVY
+        is_heavy = cells * len(jury.folds) * jury.task.outputs >= _HEAVY
         self.budget = _TIGHT if is_heavy else _AMPLE
-        self._is_classes = panel.task.objective.labels in ("classes", "probabilities")
+        self._is_classes = jury.task.objective.labels in ("classes", "probabilities")
         is_large = len(self._rows) >= _MANY_ROWS
         self._by_gradient = is_large and self._given.keys().isdisjoint(_BY_GRADIENT)
         # As for the plain defaults, weights that sum to 1 must not bar every split.
         self._unit = min(self._rows.mean_weight(), 1.0)
-        if panel.task.objective.name == "poisson":
+        if jury.task.objective.name == "poisson":
             # Nor must rates, whose Hessians add up to their own small sum.
             events = self._rows.mean(self._rows.labels) * self._rows.mean_weight() * len(self._rows)
             self._unit = min(self._unit, events / _LEAST_EVENTS or 1.0)
@@ -104,7 +104,7 @@ class Plan:
         return {"max_depth": 9, "reg_lambda": 20 * self._unit, "min_child_weight": least_weight}
 
     def _deepest(self) -> Settings:
-        coarse = self._coarse() if self._panel.task.outputs > 1 else {}
+        coarse = self._coarse() if self._jury.task.outputs > 1 else {}
         return {"max_depth": 12, "min_child_weight": self._least_weight(5)} | coarse
 
     def _least_weight(self, rows: float) -> float:
@@ -115,7 +115,7 @@ class Plan:
         return {} if self._given.get("tree_method") == "exact" else {"max_bin": 64}
 
     def _base(self) -> Settings:
-        task, rows, given = self._panel.task, len(self._rows), self._given
+        task, rows, given = self._jury.task, len(self._rows), self._given
         settings: Settings = {
             "learning_rate": self.budget.pilot_rate,
             "max_depth": 6,
@@ -141,7 +141,7 @@ class Plan:
         if "statistic_smoothing" in self._given:
             return [statistics]
         is_allowed = self._given.get("target_statistics") is not False
-        if not (many and is_allowed and self._panel.data.suits_statistics):
+        if not (many and is_allowed and self._jury.data.suits_statistics):
             return [{}]
         may_pair = "pair_statistics" not in self._given and not features.is_constrained(self._given)
         pairs = self._pairs() if may_pair else []
@@ -151,10 +151,10 @@ class Plan:
         return [statistics, {}, paired] if pairs else [statistics, {}]
 
     def _pairs(self) -> list[list[Any]]:
-        panel, names = self._panel, self._schema.names or range(len(self._schema.columns))
-        rows, params = self._rows.times(panel.folds[0][0]), with_defaults(self._given, 1.0)
-        statistician = Statistician.of_fit(panel.task, rows, params)
-        pairs = features.promising_pairs(panel.data, self._schema, statistician, params)
+        jury, names = self._jury, self._schema.names or range(len(self._schema.columns))
+        rows, params = self._rows.times(jury.folds[0].is_training), with_defaults(self._given, 1.0)
+        statistician = Statistician.of_fit(jury.task, rows, params)
+        pairs = features.promising_pairs(jury.data, self._schema, statistician, params)
         return [[names[column] for column in pair] for pair in pairs]
 
     def _own(self, candidates: list[Settings], *tried: Mapping[str, Any]) -> list[Settings]:

@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.dataset import Dataset
-from ..data.folds import kept_folds, read_groups, split
+from ..data.folds import Fold, kept_folds, read_groups, split
 from ..data.repeatable import ordered_sum, shuffled
 from ..task import Task
-
-#: Whether each row is trained on, and whether it is judged.
-Fold: TypeAlias = tuple[NDArray[np.bool_], ...]
 
 _PARTS = 5
 #: Folds are added until they judge this many rows, or all.

@@ -14,20 +14,22 @@ from numpy.typing import NDArray
 from ..boosting.blend import trainer_for
 from ..boosting.progress import Progress
 from ..boosting.trainer import Trainer
-from ..callbacks import LearningRate
+from ..callbacks import schedules
 from ..checks import Number
 from ..data.dataset import Dataset
+from ..data.folds import Fold
 from ..data.repeatable import shuffled
 from ..model import Model
 from ..objectives import SquaredError
+from ..params import OF_READING
 from ..storage.loading import load
 from ..task import Task
-from .holdout import Fold
 
 _PARTS = 3
 _MOST_RATIOS = 1000
-_OF_SCHEMA = ("missing", "categorical_features", "on_unknown", "random_state", "n_jobs")
+#: The parameters of the small model, and those that it takes from the fit.
 _SIZES = {"learning_rate": 0.15, "max_depth": 4, "cat_smooth": 100.0, "min_child_weight": 20.0}
+_SHARED = (*OF_READING, "random_state", "n_jobs")
 _ROUNDS = 40
 
 
@@ -39,13 +41,12 @@ def out_of_fold(
     data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[Fold]
 ) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
     """The held-out rows' positions, and their predictions by fits that have not seen them."""
-    schedules = [c for c in given.get("callbacks", ()) if isinstance(c, LearningRate)]
-    tests, predictions = [np.flatnonzero(test).astype(np.uint32) for _, test in folds], []
-    for (train, _), test in zip(folds, tests, strict=True):
-        trainer = trainer_for(data, task, given, train)
-        model = trainer.snapshot(Progress([trainer]).run(schedules))
+    predictions = []
+    for is_training, test in folds:
+        trainer = trainer_for(data, task, given, is_training)
+        model = trainer.snapshot(Progress([trainer]).run(schedules(given.get("callbacks"))))
         predictions.append(data.predictions(model, task, test, given.get("n_jobs")))
-    return np.concatenate(tests), np.concatenate(predictions)
+    return np.concatenate([fold.test for fold in folds]), np.concatenate(predictions)
 
 
 def calibrate(
@@ -60,22 +61,18 @@ def calibrate(
     # The floor keeps a few exact hits from counting as endlessly easy.
     logs = np.log(errors + (0.1 * errors.mean() or 1.0))
     held = data.relabelled(positions, logs)
-    params = _SIZES | {name: given[name] for name in _OF_SCHEMA if name in given}
-    schema = data.schema(given)
+    params = _SIZES | {"n_estimators": _ROUNDS} | {n: given[n] for n in _SHARED if n in given}
+    task, schema = Task(SquaredError()), data.schema(given)
 
     def learn(is_training: NDArray[np.bool_] | None) -> Model:
-        trainer = Trainer(
-            held, Task(SquaredError()), params, is_training=is_training, schema=schema
-        )
-        while trainer.rounds < _ROUNDS:
-            trainer.advance(_ROUNDS - trainer.rounds)
-        return trainer.snapshot()
+        trainer = Trainer(held, task, params, is_training=is_training, schema=schema)
+        return trainer.snapshot(Progress([trainer]).run([]))
 
     parts, fitted = shuffled(len(logs), 0) % _PARTS, logs.copy()
     for part in np.unique(parts) if len(logs) > 1 else ():
         test = np.flatnonzero(parts == part).astype(np.uint32)
         model = learn(parts != part)
-        fitted[test] = held.predictions(model, Task(SquaredError()), test, given.get("n_jobs"))
+        fitted[test] = held.predictions(model, task, test, given.get("n_jobs"))
     ratios = np.sort(errors / np.exp(fitted))
     kept = np.ceil(np.linspace(0, len(ratios), min(len(ratios), _MOST_RATIOS) + 1)[1:]).astype(int)
     sizes = learn(None).to_bytes().decode()
@@ -86,6 +83,12 @@ class Intervals:
     """What `calibrate` left in a model, ready for use."""
 
     def __init__(self, note: Any) -> None:
+        if note is None:
+            raise ValueError(
+                "this model has no intervals. They need one numeric target and held-out rows: "
+                "fit with n_estimators='auto' on 10 rows or more, or with cv=5. "
+                "slice, refit and init_model drop them"
+            )
         try:
             self._sizes = load(note["sizes"].encode())
             self._ratios, self._rows = [*map(float, note["ratios"])], int(note["rows"])

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..boosting.blend import blended
-from ..callbacks import LearningRate
+from ..callbacks import schedules
 from ..data.dataset import Dataset
+from ..data.folds import Fold
 from ..params import DECLARED
 from ..task import Task
 from .candidates import Plan, Settings
-from .holdout import Fold
-from .trials import Panel, Trial, race
+from .trials import Jury, Trial, race
 
 #: A blend's weights are multiples of one in so many.
 _VOTES = 8
@@ -29,7 +29,7 @@ _PAIRS_MARGIN = 0.02
 
 
 @dataclass(frozen=True)
-class Choice:
+class Outcome:
     #: The parameters to add to those that were given.
     settings: Settings
     #: The held-out rows' positions, and what a blend that had not seen them predicted.
@@ -38,38 +38,39 @@ class Choice:
 
 
 def can_search(task: Task, given: Mapping[str, Any]) -> bool:
-    """Not without a metric, nor if a schedule fixes what each round does."""
+    """Only if it is asked for; not without a metric, nor if a schedule fixes each round."""
     has_metric = task.objective.default_metric is not None or "eval_metric" in given
-    return has_metric and not any(isinstance(c, LearningRate) for c in given.get("callbacks", ()))
+    is_asked = given.get("n_estimators") == "auto"
+    return is_asked and has_metric and not schedules(given.get("callbacks"))
 
 
-def search(data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[Fold]) -> Choice:
+def search(data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[Fold]) -> Outcome:
     # Held-out rows must be weighted as the training rows are.
     rows, _ = data.weighted_rows(task, data.schema(given), given)
     rest = {n: v for n, v in given.items() if n not in ("class_weight", "scale_pos_weight")}
-    panel = Panel(data.with_weights(rows.weights), task, rest, folds)
-    plan = Plan(panel)
-    trials = _run(panel, plan)
+    jury = Jury(data.with_weights(rows.weights), task, rest, folds)
+    plan = Plan(jury)
+    trials = _run(jury, plan)
     # DART's weights and a ranker's position bias belong to one fit.
     is_single = any(given.get(name) for name in ("rate_drop", "one_drop", "lambdarank_unbiased"))
-    weights = _vote(panel, trials, 1 if is_single else plan.budget.most_members)
+    weights = _vote(jury, trials, 1 if is_single else plan.budget.most_members)
     growth = len(rows) * len(folds) / sum(int(train.sum()) for train, _ in folds)
     members = [_member(trial, weight, plan, growth) for trial, weight in weights.items()]
-    predictions = panel.judge.core.scores(_mix(weights), task.outputs, given.get("n_jobs"))
-    return Choice(
-        _as_parameters(members, given.get("random_state", 0)), panel.positions, predictions
+    predictions = jury.judge.core.scores(_mix(weights), task.outputs, given.get("n_jobs"))
+    return Outcome(
+        _as_parameters(members, given.get("random_state", 0)), jury.positions, predictions
     )
 
 
-def _run(panel: Panel, plan: Plan) -> list[Trial]:
+def _run(jury: Jury, plan: Plan) -> list[Trial]:
     trials: list[Trial] = []
     numbers = count()
 
     def add(candidates: list[Settings]) -> None:
         for settings in candidates:
             # Members that draw alike would err alike.
-            seed = (panel.given.get("random_state", 0) + next(numbers)) % 2**64
-            trials.append(Trial(panel, settings, seed))
+            seed = (jury.given.get("random_state", 0) + next(numbers)) % 2**64
+            trials.append(Trial(jury, settings, seed))
 
     add(plan.pilots())
     race(trials, plan.budget.pilot_rounds, _HOPE)
@@ -78,7 +79,7 @@ def _run(panel: Panel, plan: Plan) -> list[Trial]:
     add(plan.challengers(pilot))
     race(trials, plan.most_rounds(), _SLIM_HOPE if plan.is_hungry(pilot) else _HOPE)
     if math.isinf(min(trial.loss for trial in trials)):
-        name = panel.judge.metrics[0].name
+        name = jury.judge.metrics[0].name
         raise ValueError(
             f"{name} is not defined on the rows that n_estimators='auto' held out; "
             "set another eval_metric, cv or a number of rounds"
@@ -97,7 +98,7 @@ def _mix(weights: Mapping[Trial, float]) -> NDArray[np.float64]:
     return blended(next(iter(weights)).start, [t.margins for t in weights], [*weights.values()])
 
 
-def _vote(panel: Panel, trials: list[Trial], most_members: int) -> dict[Trial, float]:
+def _vote(jury: Jury, trials: list[Trial], most_members: int) -> dict[Trial, float]:
     """Each vote goes to the trial that then makes the best blend (Caruana et al., 2004)."""
 
     def shares(votes: list[Trial]) -> dict[Trial, float]:
@@ -106,7 +107,7 @@ def _vote(panel: Panel, trials: list[Trial], most_members: int) -> dict[Trial, f
     votes: list[Trial] = []
     for _ in range(_VOTES):
         open_to = trials if len(set(votes)) < most_members else list(dict.fromkeys(votes))
-        votes.append(min(open_to, key=lambda trial: panel.loss(_mix(shares([*votes, trial])))))
+        votes.append(min(open_to, key=lambda trial: jury.loss(_mix(shares([*votes, trial])))))
     return shares(votes)
 
 

@@ -11,8 +11,8 @@ from ..boosting.judging import Judge
 from ..boosting.side_by_side import side_by_side
 from ..boosting.trainer import Trainer
 from ..data.dataset import Dataset
+from ..data.folds import Fold
 from ..task import Task
-from .holdout import Fold
 
 #: Progress is a fall in loss of this share of all the fall so far.
 _LEAST_PROGRESS = 1e-4
@@ -20,15 +20,14 @@ _LEAST_PROGRESS = 1e-4
 _GRACE = 20
 
 
-class Panel:
+class Jury:
     """The held-out rows of all the folds, which judge margins together."""
 
     def __init__(
         self, data: Dataset, task: Task, given: Mapping[str, Any], folds: Sequence[Fold]
     ) -> None:
         self.data, self.task, self.given, self.folds = data, task, given, folds
-        self.tests = [np.flatnonzero(test).astype(np.uint32) for _, test in folds]
-        self.positions = np.concatenate(self.tests)
+        self.positions = np.concatenate([fold.test for fold in folds])
         rows = data.rows(task, data.schema(given)).take(self.positions)
         metrics = given.get("eval_metric")
         self.judge = Judge.of_fit(task, metrics and metrics[-1:])
@@ -43,18 +42,18 @@ class Panel:
 class Trial:
     """One candidate, with a fit for each fold."""
 
-    def __init__(self, panel: Panel, settings: dict[str, Any], seed: int) -> None:
-        self._panel, self.settings = panel, settings
-        given = {**panel.given, **settings, "random_state": seed}
+    def __init__(self, jury: Jury, settings: dict[str, Any], seed: int) -> None:
+        self._jury, self.settings = jury, settings
+        given = {**jury.given, **settings, "random_state": seed}
         self.trainers = [
-            Trainer(panel.data, panel.task, given, is_training=train) for train, _ in panel.folds
+            Trainer(jury.data, jury.task, given, is_training=train) for train, _ in jury.folds
         ]
-        for trainer, test in zip(self.trainers, panel.tests, strict=True):
-            trainer.follow(test)
+        for trainer, fold in zip(self.trainers, jury.folds, strict=True):
+            trainer.follow(fold.test)
         self.rate: float = given["learning_rate"]
         self.start = self._margins()
         #: The loss after each number of rounds at which it was judged.
-        self.curve = {0: panel.loss(self.start)}
+        self.curve = {0: jury.loss(self.start)}
         #: The best number of rounds, with its loss and the held-out rows' margins.
         self.rounds, self.loss, self.margins = 0, math.inf, self.start
         self._last_progress = 0
@@ -64,18 +63,18 @@ class Trial:
         return next(reversed(self.curve))
 
     def _margins(self) -> NDArray[np.float64]:
-        outputs = self._panel.task.outputs
+        outputs = self._jury.task.outputs
         return np.hstack([t.margins_of(0).reshape(outputs, -1) for t in self.trainers]).ravel()
 
     def judge(self) -> None:
         rounds, margins = self.trainers[0].rounds, self._margins()
-        self.curve[rounds] = loss = self._panel.loss(margins)
+        self.curve[rounds] = loss = self._jury.loss(margins)
         if loss < self.loss or not self.rounds:
             self.rounds, self.loss, self.margins = rounds, loss, margins
         if loss < self.curve[self._last_progress] - _LEAST_PROGRESS * abs(self.curve[0] - loss):
             self._last_progress = rounds
         usual = max(min(1.5 / max(self.rate, 1e-9), 200), self._last_progress / 6)
-        if rounds - self._last_progress >= self._panel.given.get("early_stopping_rounds", usual):
+        if rounds - self._last_progress >= self._jury.given.get("early_stopping_rounds", usual):
             self.trainers = []
 
     def best_until(self, rounds: float) -> float:

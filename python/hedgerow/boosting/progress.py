@@ -1,20 +1,24 @@
 """The boosting loop, and what callbacks see of it."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ..callbacks import Callback, all_callbacks
 from ..checks import Integer, Number
 from ..model import Model
+from .request import Request
 from .trainer import Trainer
 
 if TYPE_CHECKING:
-    from ..callbacks import Callback
     from ..dask.trainer import RemoteTrainer
     from .blend import Blend
 
     AnyTrainer: TypeAlias = Trainer | Blend | RemoteTrainer
 
 _RATE = Number(0, 1e100)
+# With fewer rows, it is no surprise if they are too light to split.
+_MANY_ROWS = 200
 
 
 class Progress:
@@ -56,7 +60,7 @@ class Progress:
         for trainer in self._trainers:
             trainer.set_learning_rate(_RATE("the learning rate", rate))
 
-    def run(self, callbacks: Sequence["Callback"]) -> int:
+    def run(self, callbacks: Sequence[Callback]) -> int:
         """Trains until it is time to stop, and returns the number of rounds to keep."""
         try:
             is_done = any([callback.start(self) for callback in callbacks])  # noqa: C419, as all must run
@@ -81,3 +85,22 @@ class Progress:
             for name, means in self.history[0].items():
                 folds = (trainer.history[0][name][len(means) :] for trainer in self._trainers)
                 means += [sum(scores) / len(scores) for scores in zip(*folds, strict=True)]
+
+
+def complete(trainer: "AnyTrainer", request: Request) -> Model:
+    """Runs a fit to its end."""
+    model = trainer.snapshot(Progress([trainer]).run(all_callbacks(trainer.params)))
+    cover, rows, mean_weight = trainer.lightness()
+    if mean_weight < 1 or (request.earlier is None and rows >= _MANY_ROWS):
+        warn_if_too_light(cover, request.given if mean_weight < 1 else trainer.params)
+    return model
+
+
+def warn_if_too_light(root_cover: float, given: Mapping[str, Any]) -> None:
+    least = given.get("min_child_weight", 0)
+    if root_cover < 2 * least:
+        warnings.warn(
+            f"no split can pass min_child_weight={least:g}: the Hessians of all rows, times their "
+            f"sample_weight, sum to {root_cover:g}",
+            stacklevel=5,
+        )

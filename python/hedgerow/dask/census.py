@@ -16,8 +16,6 @@ from ..inputs.tables import to_table
 from ..inputs.uniting import Union
 from ..task import MOST_CLASSES
 
-_OF_ROWS = ("missing", "categorical_features")
-
 
 @dataclass(frozen=True)
 class Summary:
@@ -49,7 +47,8 @@ def summarise(parts: Mapping[str, Any], number: int, given: Mapping[str, Any]) -
         batch = read_batch(parts)
         if not batch.table.rows or ((kept := batch.kept()) is not None and not len(kept)):
             return Summary(batch.table.rows)
-        data = Batched(lambda: [batch], {name: given.get(name) for name in _OF_ROWS})
+        settings = {name: given.get(name) for name in ("missing", "categorical_features")}
+        data = Batched(lambda: [batch], settings)
         schema = data.schema(given)
         if "offset" in batch.fields:  # a member could not say which row is bad
             Vector("offset", batch.fields["offset"]).keep(kept).numbers()

@@ -6,33 +6,19 @@ from typing import Any
 import dask
 import dask.array as da
 
-from ..data.dataset import Settings
+from ..data.dataset import AnyDataset
 from ..inputs.batches import FIELDS
 from ..inputs.names import is_from
 
 
-class Dataset(Settings):
+class Dataset(AnyDataset):
     """As `hedgerow.Dataset`, for a Dask array or data frame. Nothing is computed until a fit.
 
     `y`, `sample_weight`, `offset` and `qid` are Dask collections with the partitions of `X`, or the
     names of its columns.
     """
 
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        sample_weight: Any = None,
-        offset: Any = None,
-        qid: Any = None,
-        missing: float | None = None,
-        categorical_features: Any = None,
-    ) -> None:
-        super().__init__(missing, categorical_features)
-        if y is None:
-            raise ValueError("training requires y to be passed, but the target y is None")
-        self.qid_column = qid if isinstance(qid, str) else None
+    def _hold(self, X: Any, y: Any, sample_weight: Any, offset: Any, qid: Any) -> None:
         fields = dict(zip(FIELDS, (y, sample_weight, offset, qid), strict=True))
         self.partitions = partitions(X, fields)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..boosting.continuing import carry_history
 from ..boosting.trainer import Trainer
 from ..data.batched import Batched
 from ..data.dataset import Dataset
@@ -18,7 +19,6 @@ from ..inputs.offsets import read_offsets
 from ..inputs.schema import Schema
 from ..model import Model
 from ..task import Task
-from ..training import watch_all
 from .census import Census
 from .link import Address, Link
 
@@ -79,17 +79,15 @@ class Member:
 
     def start(self, job: Job) -> tuple[dict[str, Any], State]:
         data, *sets = self._sets
-        given = {
-            **job.given,
-            "n_jobs": min(job.given.get("n_jobs") or self._threads, self._threads),
-        }
+        n_jobs = min(job.given.get("n_jobs") or self._threads, self._threads)
+        given = {**job.given, "n_jobs": n_jobs}
         is_held = self._is_held(data, job) if job.held_share else None
         is_training = None if is_held is None else ~is_held
         trainer = Trainer(data, job.task, given, earlier=job.earlier, is_training=is_training)
-        if is_held is None:
-            watch_all(trainer, sets, job.earlier)
-        else:
-            trainer.watch(np.flatnonzero(is_held).astype(np.uint32))
+        for other in sets if is_held is None else [np.flatnonzero(is_held).astype(np.uint32)]:
+            trainer.watch(other)
+        if job.earlier is not None:
+            carry_history(job.earlier, trainer)
         self._trainer = trainer
         return trainer.params, State(trainer.rounds, trainer.history)
 

@@ -7,15 +7,13 @@ from typing import Any
 from distributed import get_client
 
 from ..auto.search import can_search
-from ..boosting.continuing import as_model
-from ..boosting.progress import Progress
+from ..boosting.progress import Progress, complete
+from ..boosting.request import Request, read_eval_set
 from ..callbacks import EarlyStopping
-from ..data.dataset import OF_SCHEMA
 from ..inputs.schema import Schema
 from ..model import Model
-from ..params import check
+from ..params import OF_SCHEMA
 from ..task import Task
-from ..training import ChooseTask, complete, going_on, read_eval_set, without_search
 from .crew import Crew
 from .dataset import Dataset
 from .member import Job
@@ -41,42 +39,20 @@ def train(
     """As `hedgerow.train`, on the workers of `client` or else of the current one."""
     if not isinstance(data, Dataset):
         raise TypeError(f"data must be a hedgerow.dask.Dataset, got a {type(data).__name__}")
-    return fit(
-        data,
-        Task.infer,
-        params,
-        read_eval_set(eval_set, data, kind=Dataset),
-        init_model,
-        None,
-        client,
-    )
+    sets = read_eval_set(eval_set, data, kind=Dataset)
+    return fit(Request(data, Task.infer, params, sets, init_model, None), client)
 
 
-def fit(
-    data: Dataset,
-    choose_task: ChooseTask,
-    params: Mapping[str, Any],
-    validation_sets: Sequence[Dataset] = (),
-    init_model: Any = None,
-    groups: Any = None,
-    client: Any = None,
-) -> Model:
-    given = data.with_settings(check(params, has_eval_set=bool(validation_sets)))
-    earlier = None if init_model is None else as_model(init_model)
-    plain = without_search(given, bool(validation_sets))
-    if earlier is not None:
-        plain, task = going_on(earlier, given, groups, bool(validation_sets))
-    refuse_local_settings({**plain, **given}, groups)
-    for other in validation_sets:
-        other.require_settings(plain)
+def fit(request: Request, client: Any = None) -> Model:
+    given, plain, earlier = request.given, request.plain, request.earlier
+    refuse_local_settings(plain | given, request.groups)
     reading = {name: plain[name] for name in OF_SCHEMA if name in plain}
-    with Crew(client or get_client(), [data, *validation_sets], reading) as crew:
+    with Crew(client or get_client(), [request.data, *request.validation_sets], reading) as crew:
         schema = crew.censuses[0].schema() if earlier is None else earlier.schema
-        if earlier is None:
-            task = choose_task(given, crew.censuses[0].labels())
-            if given.get("n_estimators") == "auto" and can_search(task, given):
-                plain |= _choose(crew, schema, task, given)
-        return complete(RemoteTrainer(crew, schema, Job(task, plain, earlier)), given, earlier)
+        task = request.task(crew.censuses[0].labels())
+        if earlier is None and can_search(task, given):
+            plain = plain | _choose(crew, schema, task, given)
+        return complete(RemoteTrainer(crew, schema, Job(task, plain, earlier)), request)
 
 
 def refuse_local_settings(given: Mapping[str, Any], groups: Any) -> None:

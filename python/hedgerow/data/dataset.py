@@ -1,6 +1,7 @@
 """Training data."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from copy import copy
 from typing import Any, Self
@@ -18,24 +19,39 @@ from ..inputs.queries import read_queries
 from ..inputs.schema import Schema
 from ..inputs.tables import to_table
 from ..model import Model
-from ..params import check
+from ..params import OF_SCHEMA, check
 from ..task import Task
+from .class_weights import class_weights
 from .rows import Rows
-
-#: The parameters that bear on how a table is read.
-OF_SCHEMA = ("missing", "categorical_features", "on_unknown", "monotone_constraints")
 
 
 def schema_key(params: Mapping[str, Any]) -> str:
     return repr([params.get(name) for name in OF_SCHEMA])
 
 
-class Settings:
-    """The parameters that may be given to a data set as well as to a fit."""
+class AnyDataset(ABC):
+    """What `hedgerow.Dataset` and `hedgerow.dask.Dataset` share: their arguments."""
 
-    def __init__(self, missing: float | None, categorical_features: Any) -> None:
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        qid: Any = None,
+        missing: float | None = None,
+        categorical_features: Any = None,
+    ) -> None:
+        if y is None:
+            raise ValueError("training requires y to be passed, but the target y is None")
         settings = {"missing": missing, "categorical_features": categorical_features}
         self._settings = check(settings, has_eval_set=False)
+        self.qid_column = qid if isinstance(qid, str) else None
+        self._hold(X, y, sample_weight, offset, qid)
+
+    @abstractmethod
+    def _hold(self, X: Any, y: Any, sample_weight: Any, offset: Any, qid: Any) -> None: ...
 
     def with_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Checked parameters, with the settings that were given to the Dataset."""
@@ -51,7 +67,7 @@ class Settings:
                 raise ValueError(f"a validation set has {name}={value!r}, not {theirs!r}")
 
 
-class Dataset(Settings):
+class Dataset(AnyDataset):
     """Features, labels, weights and offsets, binned or sorted once however many fits use them.
 
     `X` is borrowed, not copied: do not change it while the Dataset is in use. Rows of weight zero
@@ -64,22 +80,8 @@ class Dataset(Settings):
     #: Which of all the rows these are, if other processes have the rest.
     share: _core.Share | None = None
 
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        sample_weight: Any = None,
-        offset: Any = None,
-        qid: Any = None,
-        missing: float | None = None,
-        categorical_features: Any = None,
-    ) -> None:
-        if y is None:
-            raise ValueError("training requires y to be passed, but the target y is None")
-        self._table = to_table(X)
-        self._offset = offset
-        super().__init__(missing, categorical_features)
+    def _hold(self, X: Any, y: Any, sample_weight: Any, offset: Any, qid: Any) -> None:
+        self._table, self._offset = to_table(X), offset
         rows = self._table.rows
         self._kept: NDArray[np.uint32] | None = None
         self.weights = None if sample_weight is None else read_weights(sample_weight, rows)
@@ -88,7 +90,6 @@ class Dataset(Settings):
             self.weights = self.weights[self._kept]
         every_y = Vector.read("y", y, rows, may_be_wide=True)
         self.all_y, self.y = every_y.values, every_y.keep(self._kept)
-        self.qid_column = qid if isinstance(qid, str) else None
         self.queries = (
             None if qid is None else read_queries(qid, self._table, self.weights, self._kept)
         )
@@ -184,7 +185,7 @@ class Dataset(Settings):
     ) -> tuple[Rows, list[float] | None]:
         """The training rows, weighted by their classes, and the classes' weights."""
         rows = self.rows(task, schema).times(is_training)
-        by_class = task.class_weights(given, rows)
+        by_class = class_weights(task, given, rows)
         return rows.times(by_class and np.take(by_class, rows.labels.astype(np.intp))), by_class  # type: ignore[arg-type]
 
     @property
@@ -223,3 +224,9 @@ class Dataset(Settings):
         other.y, other.weights, other.queries = Vector("y", y), None, None
         other._offset = None if self._offset is None else np.zeros(self._table.rows)
         return other
+
+
+def require_dataset(data: Dataset) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise TypeError(f"data must be a Dataset, got {type(data)}; use hedgerow.Dataset(X, y)")
+    return data

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,13 @@ from ..checks import Integer
 from ..inputs.labels import Vector
 from ..task import Task
 from .dataset import Dataset
+
+
+class Fold(NamedTuple):
+    """Of the rows of positive weight: whether each is trained on, and the positions to judge."""
+
+    is_training: NDArray[np.bool_]
+    test: NDArray[np.uint32]
 
 
 def read_groups(data: Dataset, groups: Any) -> NDArray[Any] | None:
@@ -57,8 +64,8 @@ def split(
     return [(kept[train], kept[test]) for train, test in parts]
 
 
-def kept_folds(data: Dataset, folds: Iterable[Any]) -> Iterator[tuple[NDArray[np.bool_], ...]]:
-    """For each fold, whether each row of positive weight is trained on, and is tested."""
+def kept_folds(data: Dataset, folds: Iterable[Any]) -> Iterator[Fold]:
+    """From the caller's `(train, test)` row numbers, which are checked."""
     for number, fold in enumerate(folds):
         counts = np.zeros((2, len(data.all_y)), np.intp)
         try:
@@ -73,4 +80,4 @@ def kept_folds(data: Dataset, folds: Iterable[Any]) -> Iterator[tuple[NDArray[np
             raise ValueError(
                 f"fold {number} splits a query; use a splitter that keeps groups together"
             )
-        yield train, test
+        yield Fold(train, np.flatnonzero(test).astype(np.uint32))

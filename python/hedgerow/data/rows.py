@@ -72,13 +72,6 @@ class Rows:
             return self.total(values) / self.count / width
         return self.total(values.T * self.weights) / self.total(self.weights) / width
 
-    def class_totals(self, classes: int) -> NDArray[np.float64]:
-        """Each class's weight."""
-        counts: Any = np.bincount(labels := self.labels.astype(np.intp), minlength=classes)
-        if self.weights is not None:
-            counts = np.split(self.weights[np.argsort(labels, kind="stable")], counts.cumsum()[:-1])
-        return np.array(list(map(self.total, counts)))
-
     def gather(self, values: Any) -> Any:
         """Every process's values, in the order of their rows, given these rows'."""
         if self.share is None or values is None:

@@ -1,9 +1,7 @@
 """The estimators of boosted trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,42 +11,36 @@ from sklearn.utils.metaestimators import available_if
 
 from ..boosting.continuing import as_model, own_objective
 from ..boosting.judging import Judge
-from ..callbacks import LearningRate
+from ..boosting.request import ChooseTask, Request, read_eval_set
+from ..callbacks import schedules
 from ..data.dataset import Dataset
 from ..data.rows import Rows
 from ..model import Model
-from ..objectives import NDCG
+from ..objectives import NDCG, names_for
 from ..params import Params
 from ..task import WITHOUT_PROBABILITIES, Task
-from ..training import ChooseTask, fit, read_eval_set
-from .fitted import Fitted
+from ..training import fit
+from .fitted import Fitted, parameters
 
-_BINARY = ("logistic", "exponential", "focal", "hinge", "binary:")
-_RANKING = ("ndcg", "map", "pairwise")
+#: How the names of the objectives for two classes start, ours and XGBoost's.
+_BINARY = (*names_for("probabilities"), "binary:")
 
 
 def _is_multi_label(model: Model) -> bool:
     return model.objective.startswith(_BINARY) and model._core.outputs() > 1
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class _SelfTuning(Params):
     n_estimators: int | str | None = "auto"
 
 
-class _Booster(_SelfTuning, Fitted):
+class _Boosted(_SelfTuning, Fitted):
     #: What holds the rows, and what trains on them.
     _dataset: Any = Dataset
     _fit: Any = staticmethod(fit)
     # Groups that are routed to a search's splitter need no word from the estimator.
     __metadata_request__fit: ClassVar = {"groups": False}
-
-    if not TYPE_CHECKING:
-
-        @wraps(_SelfTuning.__init__)  # keeps the explicit signature, which scikit-learn reads
-        def __init__(self, **params):
-            self._check_names(params)
-            super().__init__(**params)
 
     @property
     def params_(self) -> dict[str, Any]:
@@ -56,8 +48,8 @@ class _Booster(_SelfTuning, Fitted):
         params = self._fitted().params
         if not isinstance(self.objective, str | None):
             params["objective"] = self.objective
-        if schedules := [c for c in self.callbacks or () if isinstance(c, LearningRate)]:
-            params["callbacks"] = schedules
+        if rates := schedules(self.callbacks):
+            params["callbacks"] = rates
         return params
 
     def _parameters(self) -> dict[str, Any]:
@@ -75,7 +67,7 @@ class _Booster(_SelfTuning, Fitted):
         return model
 
 
-class _Predictor(_Booster):
+class _Predictor(_Boosted):
     _choose_task: ChooseTask
 
     def fit(
@@ -95,14 +87,10 @@ class _Predictor(_Booster):
         a model, an estimator or a file, to which `n_estimators` rounds are added. Rows that
         share one of `groups` are held out together.
         """
-        given, data = (
-            self._given(y),
-            self._dataset(X, y, sample_weight=sample_weight, offset=offset),
-        )
+        given, earlier = self._given(y), self._earlier(init_model)
+        data = self._dataset(X, y, sample_weight=sample_weight, offset=offset)
         sets = read_eval_set(eval_set, data, kind=self._dataset)
-        self.model_ = self._fit(
-            data, self._choose_task, given, sets, self._earlier(init_model), groups
-        )
+        self.model_ = self._fit(Request(data, self._choose_task, given, sets, earlier, groups))
         return self
 
 
@@ -184,7 +172,7 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         return model.classes is not None or _is_multi_label(model)
 
 
-class Ranker(_Booster):
+class Ranker(_Boosted):
     """Gradient-boosted trees that order the rows of each query. Higher scores come first."""
 
     def fit(
@@ -204,17 +192,16 @@ class Ranker(_Booster):
 
         The sets in `eval_set` have that column too, or their queries are listed in `eval_qid`.
         """
-        given, data = (
-            self._given(y),
-            self._dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid),
-        )
-        sets, earlier = (
-            read_eval_set(eval_set, data, eval_qid, self._dataset),
-            self._earlier(init_model),
-        )
-        if earlier and self.objective is None and own_objective(earlier) not in _RANKING:
+        given, earlier = self._given(y), self._earlier(init_model)
+        data = self._dataset(X, y, sample_weight=sample_weight, offset=offset, qid=qid)
+        sets = read_eval_set(eval_set, data, eval_qid, self._dataset)
+        if (
+            earlier
+            and self.objective is None
+            and own_objective(earlier) not in names_for("relevance")
+        ):
             given["objective"] = "ndcg"
-        self.model_ = self._fit(data, Task.ranking, given, sets, earlier, groups)
+        self.model_ = self._fit(Request(data, Task.ranking, given, sets, earlier, groups))
         return self
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
@@ -228,9 +215,8 @@ class Ranker(_Booster):
         data = Dataset(X, y, sample_weight=sample_weight, qid=qid)
         task = Task(NDCG(ndcg_exp_gain=self.ndcg_exp_gain is not False))
         rows = Rows(data.y, task.encode(data.y), data.weights, None, data.queries)
-        (judge := Judge(task, ["ndcg"])).for_rows(rows)
-        scores = self.predict(X, offset=offset)[data.kept_rows]
-        return judge.core.of(scores, rows.for_core(task))[0]
+        score = Judge(task, ["ndcg"]).for_margins(rows, None)
+        return score(self.predict(X, offset=offset)[data.kept_rows])[0]
 
 
 # Pickles name the classes, so they name them by their public paths.

@@ -3,21 +3,20 @@
 On one-hot labels with vector leaves, that loss's gain is the fall in Gini impurity.
 """
 
-from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from ..boosting.request import ChooseTask, Request
 from ..checks import Integer
 from ..data.dataset import Dataset
 from ..model import Model
 from ..objectives.classification import Gini
 from ..task import Task
-from ..training import ChooseTask, fit
-from .fitted import Fitted
+from ..training import fit
+from .fitted import Fitted, parameters
 from .tree_text import lines, node_statistics
 
 _ONE_PLAIN_TREE = {
@@ -34,7 +33,7 @@ _ONE_PLAIN_TREE = {
 }
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class _TreeParams:
     """As in `docs/parameters.md`, except that the depth has no limit by default."""
 
@@ -49,19 +48,10 @@ class _TreeParams:
     n_jobs: int | None = None
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class _RegressorParams(_TreeParams):
     # A classifier has none: shares that sum to 1 cannot all rise together.
     monotone_constraints: Any = None
-
-
-def _checking_names(init: Any) -> Any:
-    @wraps(init)  # keeps the explicit signature, which scikit-learn reads
-    def checked(self: Fitted, **params: Any) -> None:
-        self._check_names(params)
-        init(self, **params)
-
-    return checked
 
 
 class _Tree(_TreeParams, Fitted):
@@ -73,7 +63,7 @@ class _Tree(_TreeParams, Fitted):
         params = self._given(y) | _ONE_PLAIN_TREE | {"objective": self._objective}
         if self.max_depth is None:
             params["max_depth"] = 0
-        model = fit(data, self._choose_task, params)
+        model = fit(Request(data, self._choose_task, params, (), None, None))
         self.model_ = model._with_notes(node_statistics(model, data, self.n_jobs))
         return self
 
@@ -92,9 +82,6 @@ class CARTRegressor(RegressorMixin, _RegressorParams, _Tree):  # type: ignore[mi
 
     _choose_task, _objective = staticmethod(Task.regression), None
 
-    if not TYPE_CHECKING:
-        __init__ = _checking_names(_RegressorParams.__init__)
-
     def predict(self, X: Any) -> NDArray[np.float64]:
         return self._scores(X, None)
 
@@ -103,9 +90,6 @@ class CARTClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
     """A classification tree, grown by Gini impurity."""
 
     _choose_task, _objective = staticmethod(Task.classification), Gini()
-
-    if not TYPE_CHECKING:
-        __init__ = _checking_names(_TreeParams.__init__)
 
     @property
     def classes_(self) -> Any:

@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Iterable
-from dataclasses import fields
-from typing import Any, Self
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +19,27 @@ from ..model import Model
 from ..params import check_names
 from ..storage.loading import load
 
+T = TypeVar("T", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(cls: T) -> T:
+    """Makes a dataclass of an estimator's parameters, which suggests a name for a wrong one."""
+    init = vars(dataclass(cls, kw_only=True, eq=False, repr=False))["__init__"]
+
+    @wraps(init)  # keeps the explicit signature, which scikit-learn reads
+    def checked(self: "Fitted", **params: Any) -> None:
+        self._check_names(params)
+        init(self, **params)
+
+    cls.__init__ = checked  # type: ignore[misc]
+    return cls
+
 
 class Fitted(BaseEstimator):  # type: ignore[misc]
     """All that is fitted lives in `model_`, so that a pickle needs only the model file.
 
-    A subclass is also a dataclass of its parameters.
+    A subclass also inherits a class of its `parameters`.
     """
 
     model_: Model

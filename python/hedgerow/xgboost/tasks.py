@@ -9,7 +9,7 @@ import numpy as np
 from .. import metrics
 from ..importing.xgboost import OURS
 from ..metrics import Metric
-from ..objectives import OBJECTIVES, LogisticRaw, Objective, Softmax
+from ..objectives import LogisticRaw, Objective, Softmax, configured
 from ..objectives.base import Values
 from ..task import Task
 from .errors import XGBoostError
@@ -64,11 +64,9 @@ def takes_scale(settings: dict[str, Any]) -> bool:
 
 
 def _configured(name: str, settings: dict[str, Any]) -> Objective:
-    own = getattr(OBJECTIVES[name], "__dataclass_fields__", ())
-    given = {field: settings[field] for field in own if field in settings}
-    if not given.get("lambdarank_unbiased"):
-        given.pop("lambdarank_bias_norm", None)
-    return OBJECTIVES[name](**given)
+    if not settings.get("lambdarank_unbiased"):
+        settings = {n: value for n, value in settings.items() if n != "lambdarank_bias_norm"}
+    return configured(name, settings)
 
 
 def objective_of(settings: dict[str, Any]) -> Objective:

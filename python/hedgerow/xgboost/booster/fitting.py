@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from ...boosting.continuing import require_link
 from ...boosting.judging import Judge
+from ...boosting.progress import warn_if_too_light
 from ...boosting.trainer import Trainer
 from ...metrics import Metric
 from ...model import Model
 from ...task import Task
-from ...training import warn_if_too_light
 from .. import parameters, tasks
 from ..dmatrix import DMatrix
 from ..errors import XGBoostError, unsupported
