@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+import numpy as np
+
 
 def suggestion(wrong: object, options: Collection[str]) -> str:
     """The end of an error message: the option that was probably meant, or else all of them."""
@@ -12,6 +14,11 @@ def suggestion(wrong: object, options: Collection[str]) -> str:
 
     close = get_close_matches(str(wrong), options, n=1)
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(options)}"
+
+
+def prefixed(context: str, error: Exception) -> Exception:
+    """A TypeError or a ValueError that says where `error` arose."""
+    return (TypeError if isinstance(error, TypeError) else ValueError)(f"{context} {error}")
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,12 @@ class Choice:
         if not isinstance(value, str) or value not in self.options:
             raise ValueError(f"{name} cannot be {value!r}; {suggestion(value, self.options)}")
         return str(value)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
 
 
 def marker(name: str, value: object) -> float | None:

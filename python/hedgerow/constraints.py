@@ -92,7 +92,7 @@ def by_position(params: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
         "monotone_constraints", params["monotone_constraints"], 0, names, width
     )
     for position, (direction, column) in enumerate(zip(monotone, schema.columns, strict=False)):
-        if direction and column.kind in ("category", "code") and not column.is_ordered:
+        if direction and column.is_categorical and not column.is_ordered:
             name = position if column.name is None else column.name
             raise ValueError(f"the model splits {name!r} as a category, so it cannot be monotone")
     shares = for_each_feature("feature_weights", params["feature_weights"], 1.0, names, width)

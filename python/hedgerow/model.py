@@ -1,9 +1,8 @@
 """A trained model."""
 
 import json
-import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,13 +14,12 @@ from . import _core
 from .checks import thread_limit
 from .inputs.schema import Name, Schema
 from .inputs.shortcuts import as_one_row, read_plainly
+from .storage import metadata
 
 if TYPE_CHECKING:
     from .auto.intervals import Intervals
     from .explaining.dependence import PartialDependence
     from .explaining.explanation import Explanation
-
-_MOST_LABEL_CHARACTERS = 50_000_000
 
 
 class Model(_core.RowScorer):
@@ -43,7 +41,7 @@ class Model(_core.RowScorer):
         self._schema = schema
         self._classes = classes
         self._params = deepcopy(dict(params))
-        self._history = _map_scores(float, history)
+        self._history = metadata.map_scores(float, history)
         # What some ways of training leave behind, and no score depends on.
         self._notes = dict(notes or {})
         self._laid_out: _core.Explainer | None = None
@@ -89,8 +87,8 @@ class Model(_core.RowScorer):
         """A SHA-256 hash of everything that predictions depend on."""
         from hashlib import sha256
 
-        content = self._core.to_json(json.dumps(self._classes_for_file()), is_for_hashing=True)
-        return sha256(content).hexdigest()
+        classes = json.dumps(metadata.classes_for_file(self._classes))
+        return sha256(self._core.to_json(classes, is_for_hashing=True)).hexdigest()
 
     def predict(
         self,
@@ -148,48 +146,25 @@ class Model(_core.RowScorer):
         A feature that is left out goes both ways at a split, in proportion to the covers. Given a
         `background` table, it takes its values from those rows instead: the interventional form.
         """
+        from .explaining.explanation import explain
+
         n_jobs = thread_limit("n_jobs", n_jobs)
         table = self._read_table(X, offset, has_offsets=True)
-        return self._explain(*table, interactions, background, n_jobs, is_one_row=False)
+        return explain(self, *table, interactions, background, n_jobs, is_one_row=False)
 
     def explain_row(
         self, row: Any, *, offset: Any = None, interactions: bool = False, background: Any = None
     ) -> "Explanation":
         """Explains a row that `predict_row` takes. The result is `explain([row])[0]`."""
+        from .explaining.explanation import explain
+
         if (values := self._read_row(row, offset)) is None:
             table = self._read_table(as_one_row(row), _as_one_offset(offset), has_offsets=True)
         else:
             width = len(self._schema.columns)
             offsets = values[np.newaxis, width:] if len(values) > width else None
             table = _core.Matrix(values[np.newaxis, :width], self._schema.core, None), offsets
-        return self._explain(*table, interactions, background, 1, is_one_row=True)
-
-    def _explain(
-        self,
-        matrix: _core.Matrix,
-        offsets: Any,
-        interactions: bool,
-        background: Any,
-        n_jobs: int | None,
-        *,
-        is_one_row: bool,
-    ) -> "Explanation":
-        from .explaining.explanation import shaped
-
-        if not isinstance(interactions, bool | np.bool_):
-            raise TypeError(f"interactions must be True or False, got {interactions!r}")
-        if interactions and background is not None:
-            raise ValueError("interactions cannot be found against a background; pass one of them")
-        others = None if background is None else self._read_background(background)
-        results = self._explainer().explain(matrix, offsets, interactions, others, n_jobs)
-        return shaped(results, self._schema, self._outputs(), is_one_row=is_one_row)
-
-    def _read_background(self, background: Any) -> _core.Matrix:
-        try:
-            return self._read_table(background, None, has_offsets=False)[0]
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"background must be a table like X: {error}") from None
+        return explain(self, *table, interactions, background, 1, is_one_row=True)
 
     def _explainer(self) -> _core.Explainer:
         # Not a `cached_property`, which takes a lock in Python 3.11.
@@ -200,14 +175,8 @@ class Model(_core.RowScorer):
     def _intervals(self) -> "Intervals":
         from .auto.intervals import Intervals
 
-        if "intervals" not in self._notes:
-            raise ValueError(
-                "this model has no intervals. They need one numeric target and held-out rows: "
-                "fit with n_estimators='auto' on 10 rows or more, or with cv=5. "
-                "slice, refit and init_model drop them"
-            )
         if self._calibrated is None:
-            self._calibrated = Intervals(self._notes["intervals"])
+            self._calibrated = Intervals(self._notes.get("intervals"))
         return self._calibrated
 
     def _outputs(self) -> tuple[Any, ...]:
@@ -235,8 +204,7 @@ class Model(_core.RowScorer):
         """
         from .explaining.dependence import partial_dependence
 
-        parts = self._core, self._explainer(), self._schema, self._outputs()
-        return partial_dependence(*parts, features, thread_limit("n_jobs", n_jobs))
+        return partial_dependence(self, features, thread_limit("n_jobs", n_jobs))
 
     def tree_table(self, tree: int | None = None) -> dict[str, NDArray[Any]]:
         """The nodes of one tree or of all, as columns that `pandas.DataFrame` takes."""
@@ -285,13 +253,8 @@ class Model(_core.RowScorer):
 
     def to_bytes(self) -> bytes:
         """What `save` writes, and `load` reads."""
-        metadata = {
-            "classes": self._classes_for_file(),
-            "params": self._params,
-            # JSON has no infinity or NaN, so those are written as text.
-            "history": _map_scores(lambda s: s if math.isfinite(s) else str(s), self._history),
-        } | ({"notes": self._notes} if self._notes else {})
-        return self._core.to_json(json.dumps(metadata), is_for_hashing=False)
+        text = metadata.write(self._classes, self._params, self._history, self._notes)
+        return self._core.to_json(text, is_for_hashing=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from .storage.loading import load
@@ -306,57 +269,7 @@ class Model(_core.RowScorer):
             facts += f", {len(self._classes)} classes"
         return f"<hedgerow.Model: {self.objective}, {facts}>"
 
-    def _classes_for_file(self) -> dict[str, Any] | None:
-        if self._classes is None:
-            return None
-        dtype = self._classes.dtype
-        return {
-            "dtype": "str" if dtype.kind == "U" else dtype.name,
-            "values": self._classes.tolist(),
-        }
-
-
-def restore(core: _core.Model, metadata_json: str) -> Model:
-    """The model that `Model.to_bytes` wrote these parts of."""
-    try:
-        metadata = json.loads(metadata_json)
-        classes = _classes_from_file(metadata["classes"], core.outputs())
-        history = _map_scores(float, metadata["history"])
-        if not isinstance(metadata["params"]["objective"], str):
-            raise TypeError("the objective is not a name")
-        schema = Schema.from_core(core.schema())
-        return Model(core, schema, classes, metadata["params"], history, metadata.get("notes"))
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"not a valid hedgerow model: bad schema or metadata ({error!r})"
-        ) from None
-
 
 def _as_one_offset(offset: Any) -> Any:
     """One row's offset as that of a table."""
     return offset if offset is None or isinstance(offset, str) else [offset]
-
-
-def _map_scores(convert: Callable[[Any], Any], history: Any) -> list[dict[str, list[Any]]]:
-    return [{name: list(map(convert, s)) for name, s in scores.items()} for scores in history]
-
-
-def _padded_length(labels: list[str]) -> int:
-    """NumPy pads each text to the longest."""
-    if not all(isinstance(label, str) for label in labels):
-        raise TypeError("a class label is not text")
-    return len(labels) * max(map(len, labels))
-
-
-def _classes_from_file(saved: Mapping[str, Any] | None, outputs: int) -> NDArray[Any] | None:
-    if saved is None:
-        return None
-    if not saved["dtype"].startswith(("bool", "int", "uint", "float", "str", "object")):
-        raise ValueError(f"classes cannot have the type {saved['dtype']}")
-    kind = np.dtype(saved["dtype"]).type
-    if kind is np.str_ and _padded_length(saved["values"]) > _MOST_LABEL_CHARACTERS:
-        raise ValueError("the class labels are too long")
-    classes = np.array(saved["values"], dtype=kind)
-    if classes.shape != (max(outputs, 2),):
-        raise ValueError(f"{classes.size} classes do not fit {outputs} outputs")
-    return classes

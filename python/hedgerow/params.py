@@ -8,22 +8,20 @@ import numpy as np
 
 from . import constraints, metrics
 from .callbacks import Callback
-from .checks import Choice, Integer, Number, marker, suggestion, thread_limit
+from .checks import Choice, Integer, Number, flag, marker, suggestion, thread_limit
 from .objectives import OBJECTIVES, Objective, parameters_of
 from .objectives.survival import DISTRIBUTIONS
 
-# XGBoost's other names for the same things.
-_ALIASES = {
+#: XGBoost's other names for the same things.
+ALIASES = {
     "alpha": "reg_alpha",
     "eta": "learning_rate",
     "lambda": "reg_lambda",
     "min_split_loss": "gamma",
     "nthread": "n_jobs",
-    "num_boost_round": "n_estimators",
     "seed": "random_state",
-    "booster": "rate_drop",
-    "num_leaves": "max_leaves",
 }
+_MEANT = ALIASES | {"num_boost_round": "n_estimators", "num_leaves": "max_leaves"}
 _NON_NEGATIVE = Number(0, 1e100)
 _SHARE = Number(0, 1, excludes_least=True)
 _CHANCE = Number(0, 1)
@@ -103,12 +101,6 @@ def _class_weight(name: str, value: Any) -> Any:
 
 def _base_score(name: str, value: Any) -> float | list[float]:
     return [Number()(name, item) for item in value] if np.ndim(value) else Number()(name, value)
-
-
-def _flag(name: str, value: object) -> bool:
-    if not isinstance(value, int | np.bool_) or value not in (0, 1):
-        raise TypeError(f"{name} must be True or False, got {value!r}")
-    return bool(value)
 
 
 def _rounds(name: str, value: object) -> int | str:
@@ -229,7 +221,7 @@ class Params:
     colsample_bylevel: float | None = _param(1.0, _SHARE, "The share of those for a level.")
     colsample_bynode: float | None = _param(1.0, _SHARE, "The share of those for a node.")
     extra_trees: bool | None = _param(
-        False, _flag, "Whether each feature offers a node just one threshold, drawn at random."
+        False, flag, "Whether each feature offers a node just one threshold, drawn at random."
     )
     feature_weights: ByColumn[float] | None = _param(
         None,
@@ -256,7 +248,7 @@ class Params:
     rate_drop: float | None = _param(
         0.0, _CHANCE, "DART: each tree's chance of being left out while a round is grown."
     )
-    one_drop: bool | None = _param(False, _flag, "DART: leave out one tree at least.")
+    one_drop: bool | None = _param(False, flag, "DART: leave out one tree at least.")
     skip_drop: float | None = _param(0.0, _CHANCE, "DART: a round's chance of leaving out none.")
     sample_type: str | None = _param(
         "uniform", Choice(("uniform", "weighted")), "DART: `weighted` drops heavy trees more often."
@@ -351,21 +343,21 @@ class Params:
         None, Integer(1), "Ranking: that k; 32 for `topk`, and 1 for `mean`."
     )
     lambdarank_normalization: bool | None = _param(
-        None, _flag, "Ranking: whether queries with many pairs are scaled down; True."
+        None, flag, "Ranking: whether queries with many pairs are scaled down; True."
     )
     lambdarank_score_normalization: bool | None = _param(
-        None, _flag, "Ranking: whether a pair is divided by its gap in score; True."
+        None, flag, "Ranking: whether a pair is divided by its gap in score; True."
     )
     lambdarank_unbiased: bool | None = _param(
         None,
-        _flag,
+        flag,
         "Ranking: whether labels are clicks, to be corrected for their positions; False.",
     )
     lambdarank_bias_norm: float | None = _param(
         None, _NON_NEGATIVE, "Ranking: damps that correction; 1."
     )
     ndcg_exp_gain: bool | None = _param(
-        None, _flag, "Ranking: whether a label's gain is 2^y − 1, or y; True."
+        None, flag, "Ranking: whether a label's gain is 2^y − 1, or y; True."
     )
     eval_metric: Any = _param(
         None,
@@ -383,7 +375,7 @@ class Params:
     )
     verbose: bool | None = _param(
         True,
-        _flag,
+        flag,
         "Whether a fit of over a second shows a progress bar, in a terminal or a notebook.",
     )
     random_state: int | np.random.RandomState | None = _param(
@@ -407,7 +399,7 @@ OF_SCHEMA = (*OF_READING, "monotone_constraints")
 def check_names(names: Iterable[str]) -> None:
     for name in names:
         if name not in DECLARED:
-            hint = suggestion(_ALIASES.get(name, name), DECLARED)
+            hint = suggestion(_MEANT.get(name, name), DECLARED)
             raise ValueError(f"there is no parameter {name!r}; {hint}")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import prefixed
 from ..data.batched import Batched
 from ..inputs.batches import join, read_batch
 from ..inputs.labels import Vector
@@ -53,8 +54,7 @@ def summarise(parts: Mapping[str, Any], number: int, given: Mapping[str, Any]) -
         if "offset" in batch.fields:  # a member could not say which row is bad
             Vector("offset", batch.fields["offset"]).keep(kept).numbers()
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"in partition {number}, {error}") from None
+        raise prefixed(f"in partition {number},", error) from None
     queries = None
     if data.queries is not None:
         firsts = np.unique(data.queries, return_index=True)[1]

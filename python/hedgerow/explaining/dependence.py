@@ -12,6 +12,7 @@ from ..inputs.columns import from_list
 from ..inputs.encoding import naming, to_numbers
 from ..inputs.schema import Column, Name, Schema
 from ..inputs.tables import Table
+from ..model import Model
 from .terms import feature_names, find_feature, plain_value
 
 #: The most numbers in a default grid, for one feature and for each of several.
@@ -31,14 +32,8 @@ class PartialDependence:
     outputs: tuple[Any, ...]
 
 
-def partial_dependence(
-    core: _core.Model,
-    explainer: _core.Explainer,
-    schema: Schema,
-    outputs: tuple[Any, ...],
-    features: Any,
-    n_jobs: int | None,
-) -> PartialDependence:
+def partial_dependence(model: Model, features: Any, n_jobs: int | None) -> PartialDependence:
+    core, schema, outputs = model._core, model.schema, model._outputs()
     grids = _requested(features, schema)
     most = _MOST_ALONE if len(grids) == 1 else _MOST_TOGETHER
     axes = [
@@ -46,7 +41,7 @@ def partial_dependence(
         for i, grid in grids.items()
     ]
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-    margins = explainer.dependence(list(grids), points.reshape(-1, len(axes)), n_jobs)
+    margins = model._explainer().dependence(list(grids), points.reshape(-1, len(axes)), n_jobs)
     shown = [
         [plain_value(schema.columns[i], number) for number in axis]
         for i, axis in zip(grids, axes, strict=True)
@@ -61,9 +56,8 @@ def _requested(features: Any, schema: Schema) -> dict[int, Any]:
     if isinstance(features, Mapping):
         pairs = list(features.items())
     else:
-        pairs = [
-            (f, None) for f in (features if isinstance(features, list | tuple) else [features])
-        ]
+        listed = features if isinstance(features, list | tuple) else [features]
+        pairs = [(feature, None) for feature in listed]
     grids = {find_feature("features", feature, schema): grid for feature, grid in pairs}
     if not 0 < len(pairs) == len(grids):
         raise ValueError(f"features must name one or more features, each once, got {features!r}")

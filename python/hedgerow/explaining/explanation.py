@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import Integer
+from .. import _core
+from ..checks import Integer, prefixed
 from ..inputs.schema import Name, Schema
+from ..model import Model
 from .terms import feature_names, find_output, plain_value
 
 
@@ -135,11 +137,24 @@ class Explanation:
         return f"<hedgerow.Explanation: {facts}>"
 
 
-def shaped(
-    results: Sequence[Any], schema: Schema, outputs: tuple[Any, ...], *, is_one_row: bool
+def explain(
+    model: Model,
+    matrix: _core.Matrix,
+    offsets: Any,
+    has_interactions: bool,
+    background: Any,
+    n_jobs: int | None,
+    *,
+    is_one_row: bool,
 ) -> Explanation:
-    """The explanation that the core's flat arrays make up."""
-    data, base_values, values, interactions = results
+    if not isinstance(has_interactions, bool | np.bool_):
+        raise TypeError(f"interactions must be True or False, got {has_interactions!r}")
+    if has_interactions and background is not None:
+        raise ValueError("interactions cannot be found against a background; pass one of them")
+    others = None if background is None else _read_background(model, background)
+    flat = model._explainer().explain(matrix, offsets, has_interactions, others, n_jobs)
+    data, base_values, values, interactions = flat
+    schema, outputs = model._schema, model._outputs()
     width = len(schema.columns)
     rows = () if is_one_row else (len(data) // width,)
     last = (len(outputs),) if len(outputs) > 1 else ()
@@ -151,3 +166,10 @@ def shaped(
         schema,
         outputs,
     )
+
+
+def _read_background(model: Model, background: Any) -> _core.Matrix:
+    try:
+        return model._read_table(background, None, has_offsets=False)[0]
+    except (TypeError, ValueError) as error:
+        raise prefixed("background must be a table like X:", error) from None

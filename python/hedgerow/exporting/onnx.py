@@ -21,12 +21,18 @@ if TYPE_CHECKING:
 
 _OPSETS = {"": 17, "ai.onnx.ml": 3}
 _IR_VERSION = 8
-_LARGEST_ZERO = 1e-35
+#: What LightGBM takes for zero, as the core's `NEARLY_ZERO` has it.
+_NEARLY_ZERO = 1e-35
 _ELEMENTWISE = {
     **{"negative": "Neg", "absolute": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Log"},
     **{"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"},
     **{"minimum": "Min", "maximum": "Max"},
 }
+_OF_NODES = (
+    *("treeids", "nodeids", "featureids", "modes", "values"),
+    *("missing_value_tracks_true", "truenodeids", "falsenodeids"),
+)
+_OF_LEAVES = "treeids", "nodeids", "ids", "weights"
 
 
 class _Graph:
@@ -117,9 +123,7 @@ def _with_gaps(graph: _Graph, schema: Schema) -> str:
             )
         rows = graph.add("Where", graph.add("Equal", rows, exact), gap, rows)
     if any(column.zero_is_missing for column in schema.columns):
-        limits = np.array(
-            [_LARGEST_ZERO if c.zero_is_missing else -1 for c in schema.columns], "f4"
-        )
+        limits = np.array([_NEARLY_ZERO if c.zero_is_missing else -1 for c in schema.columns], "f4")
         rows = graph.add(
             "Where", graph.add("LessOrEqual", graph.add("Abs", rows), limits), gap, rows
         )
@@ -128,31 +132,16 @@ def _with_gaps(graph: _Graph, schema: Schema) -> str:
 
 def _ensemble(trees: list[Tree]) -> dict[str, Any]:
     lists = defaultdict(list)
-    keys = (
-        "featureids",
-        "modes",
-        "values",
-        "missing_value_tracks_true",
-        "truenodeids",
-        "falsenodeids",
-    )
     for number, tree in enumerate(trees):
         # A set of levels becomes a chain of tests, so a node may need several numbers.
         ids = np.cumsum([0, *(len(node.members) or 1 for node in tree.nodes)]).tolist()
         for node, own in zip(tree.nodes, ids, strict=False):
             for place, test in enumerate(_tests(node, own, ids), own):
-                for key, value in zip(
-                    ("treeids", "nodeids", *keys), (number, place, *test), strict=True
-                ):
+                for key, value in zip(_OF_NODES, (number, place, *test), strict=True):
                     lists[f"nodes_{key}"].append(value)
             if node.first is None:
-                leaf = {
-                    "treeids": number,
-                    "nodeids": own,
-                    "ids": tree.output,
-                    "weights": node.value,
-                }
-                for key, value in leaf.items():
+                leaf = number, own, tree.output, node.value
+                for key, value in zip(_OF_LEAVES, leaf, strict=True):
                     lists[f"target_{key}"].append(value)
     doubles = {
         name: np.array(lists.pop(name), np.float64) for name in ("nodes_values", "target_weights")
@@ -169,15 +158,9 @@ def _tests(node: Node, own: int, ids: list[int]) -> list[tuple[Any, ...]]:
             (node.feature, "BRANCH_LT", node.threshold, int(node.is_missing_first), first, second)
         ]
     otherwise = [*range(own + 1, own + len(node.members)), first]
+    gap_passes = int(not node.is_missing_first)
     return [
-        (
-            node.feature,
-            "BRANCH_EQ",
-            np.float32(member),
-            int(not node.is_missing_first),
-            second,
-            after,
-        )
+        (node.feature, "BRANCH_EQ", np.float32(member), gap_passes, second, after)
         for member, after in zip(node.members, otherwise, strict=True)
     ]
 

@@ -61,10 +61,7 @@ def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
             "XGBoost's files cannot say that a number means missing; train with NaN in its place"
         )
     rounds, outputs = rounds_of(model, file_of(model)), model._core.outputs()
-    is_multiclass, has_levels = (
-        objective.startswith("multi:"),
-        any(map(_has_levels, schema.columns)),
-    )
+    is_multiclass = objective.startswith("multi:")
     sizes = {
         "base_score": _place_intercepts(model, objective, rounds[0]),
         "boost_from_average": 0,
@@ -72,11 +69,11 @@ def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
         "num_feature": len(schema.columns),
         "num_target": 1 if is_multiclass else outputs,
     }
-    kinds = ["c" if _has_levels(column) else "float" for column in schema.columns]
+    kinds = ["c" if column.is_categorical else "float" for column in schema.columns]
     learner = {
         "attributes": {},
         "feature_names": [str(name) for name in schema.names or ()],
-        "feature_types": kinds if schema.names or has_levels else [],
+        "feature_types": kinds if schema.names or "c" in kinds else [],
         "gradient_booster": {
             "name": "gbtree",
             "model": _forest(rounds, outputs, schema)
@@ -90,10 +87,6 @@ def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
 
 def _as_text(settings: dict[str, Any]) -> dict[str, str]:
     return {name: str(value) for name, value in settings.items()}
-
-
-def _has_levels(column: Column) -> bool:
-    return column.kind in ("category", "code")
 
 
 def _objective_name(model: "Model") -> str:

@@ -92,8 +92,8 @@ def read_batch(parts: Mapping[str, Any]) -> Batch:
     table, fields = to_table(X := parts["X"]), {}
     columns = {field: parts[field] for field in FIELDS if isinstance(parts.get(field), str)}
     for field in filter(parts.__contains__, FIELDS):
-        if field in columns and columns[field] not in (table.names or ()):
-            raise ValueError(f"{field} is {columns[field]!r}, but X has no column of that name")
+        if field in columns:
+            table.position(field, columns[field])  # raises if there is none
         values = X[columns[field]] if field in columns else parts[field]
         # A copy, since the source may fill the same array again.
         fields[field] = Vector.read(field, values, table.rows, may_be_wide=True).values.copy()

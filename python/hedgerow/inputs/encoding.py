@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..checks import prefixed
 from . import levels, sparse
 from .columns import Coded, Numbers, Raw, Times, Unusable, plain
 from .names import match_columns
@@ -42,8 +43,7 @@ def naming(table: Table, position: int) -> Iterator[None]:
             "convert or drop the column"
         ) from None
     except (TypeError, ValueError, OverflowError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{table.describe(position)} of X cannot be read: {error}") from None
+        raise prefixed(f"{table.describe(position)} of X cannot be read:", error) from None
 
 
 def encode(

@@ -38,7 +38,7 @@ def learn_schema(
     categories = set(
         constraints.positions("categorical_features", categories, table.names, table.width)
     )
-    whole = table.array if table.sparse is None else table.sparse
+    whole = table.whole
     precision: Any = "float32" if whole is not None and whole.dtype == np.float32 else "float64"
     missing = params.get("missing")
 
@@ -48,18 +48,16 @@ def learn_schema(
         with naming(table, position):
             raw, is_named = table.column(position), position in categories
             if isinstance(raw, Scattered):
-                return _learn_column(
-                    names[position], raw.keep(kept).stored(), is_named, None, missing
-                )
+                stored = raw.keep(kept).stored()
+                return _learn_column(names[position], stored, is_named, None, missing)
             return _learn_column(names[position], raw, is_named, kept, missing)
 
     on_unknown: Any = params.get("on_unknown") or "missing"
     columns = list(map(column, positions))
     kept_names = table.names and [table.names[position] for position in positions]
     monotone = "monotone_constraints", params.get("monotone_constraints"), 0
-    for i, direction in enumerate(
-        constraints.for_each_feature(*monotone, kept_names, len(columns))
-    ):
+    directions = constraints.for_each_feature(*monotone, kept_names, len(columns))
+    for i, direction in enumerate(directions):
         if direction and columns[i].kind == "category":
             with naming(table, positions[i]):
                 columns[i] = _in_order(columns[i], table.column(positions[i]), missing)

@@ -43,9 +43,7 @@ def read_offsets(
 def _named(
     name: str, table: Table, schema: Schema, kept: NDArray[np.uint32] | None
 ) -> NDArray[Any]:
-    if name not in (names := table.names or []):
-        raise ValueError(f"offset is {name!r}, but X has no column of that name")
-    with naming(table, position := names.index(name)):
+    with naming(table, position := table.position("offset", name)):
         numbers = to_numbers(table.column(position), Column(name, "number"), schema, kept)
     values = numbers.floats()
     return np.where(np.isin(values, markers(schema.missing, numbers.is_single)), np.nan, values)

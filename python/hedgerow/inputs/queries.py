@@ -16,9 +16,8 @@ def read_queries(
     qid: Any, table: Table, weights: NDArray[np.float64] | None, kept: NDArray[np.uint32] | None
 ) -> NDArray[np.uint32]:
     """Each kept row's query, numbered in the order in which they first appear."""
-    vector = Vector.read(
-        "qid", _named(qid, table) if isinstance(qid, str) else qid, table.rows
-    ).keep(kept)
+    qid = _named(qid, table) if isinstance(qid, str) else qid
+    vector = Vector.read("qid", qid, table.rows).keep(kept)
     vector.require_present()
     values = vector.values
     codes = values if values.dtype.kind in "biufMm" else _codes(values)
@@ -39,9 +38,7 @@ def _codes(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _named(name: str, table: Table) -> NDArray[Any]:
-    if name not in (names := table.names or []):
-        raise ValueError(f"qid is {name!r}, but X has no column of that name")
-    with naming(table, position := names.index(name)):
+    with naming(table, position := table.position("qid", name)):
         raw = table.column(position)
     if isinstance(raw, Times):
         return raw.seconds

@@ -45,6 +45,10 @@ class Column:
     is_ordered: bool = field(default=False, repr=False)
     zero_is_missing: bool = field(default=False, repr=False)
 
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind in ("category", "code")
+
     @cached_property
     def level_positions(self) -> dict[Any, int]:
         """Each level's position. A fraction is also found by its float32 rounding."""

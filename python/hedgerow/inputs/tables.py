@@ -43,6 +43,17 @@ class Table:
             self._columns[position] = self._convert(position)
         return self._columns[position]
 
+    @property
+    def whole(self) -> Any:
+        """Its `array` or its `sparse` matrix; None if it is held as columns."""
+        return self.array if self.sparse is None else self.sparse
+
+    def position(self, argument: str, name: str) -> int:
+        """Of the column that an argument names."""
+        if name not in (names := self.names or []):
+            raise ValueError(f"{argument} is {name!r}, but X has no column of that name")
+        return names.index(name)
+
     def without(self, names: Sequence[str]) -> "Table":
         if not (names and self.names):
             return self

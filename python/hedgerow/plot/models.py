@@ -77,7 +77,7 @@ def partial_dependence(
 
 
 def _is_discrete(column: Column, grid: list[Any]) -> bool:
-    return column.kind in ("category", "code") or None in grid or len(grid) == 1
+    return column.is_categorical or None in grid or len(grid) == 1
 
 
 def _lines(

@@ -93,7 +93,7 @@ def dependence(
     ax = canvas.axes(ax, 7.5, 4.5)
     ax.axhline(0, color="0.75", linewidth=0.8, zorder=0)
     colors = np.tile(_SHADES(0.0), (len(data), 1)) if other is None else _colors(ax, e, other)
-    if column.kind in ("category", "code"):
+    if column.is_categorical:
         ax.scatter(_places(ax, column, data, values), values, color=colors, **_DOTS)
     else:
         known = np.isfinite(data)
@@ -119,17 +119,15 @@ def _value_meaning(e: Explanation) -> str:
 
 def _leading(sizes: NDArray[np.float64], max_features: int) -> tuple[list[int], list[int]]:
     """The features to show, and those to add up in one row, which is never just one."""
-    order, most = (
-        np.argsort(-sizes, kind="stable").tolist(),
-        Integer(1)("max_features", max_features),
-    )
+    most = Integer(1)("max_features", max_features)
+    order = np.argsort(-sizes, kind="stable").tolist()
     return (order, []) if len(order) <= most + 1 else (order[:most], order[most:])
 
 
 def _shades(column: Column, data: NDArray[np.float64]) -> NDArray[np.float64]:
     """From 0 to 1, with the tails cut off so that outliers do not use up the colours."""
     finite = data[np.isfinite(data)]
-    if (column.kind in ("category", "code") and not column.is_ordered) or len(finite) == 0:
+    if (column.is_categorical and not column.is_ordered) or len(finite) == 0:
         return np.full(len(data), np.nan)
     low, high = np.percentile(finite, [5, 95])
     low, high = (low, high) if low < high else (finite.min(), finite.max())
@@ -159,14 +157,12 @@ def _colors(ax: Axes, e: Explanation, position: int) -> NDArray[np.float64]:
     """Each row's colour for a feature, with a scale or a legend of the commonest levels."""
     column, data = e.schema.columns[position], e.data[:, position]
     name = name_label(e.feature_names[position])
-    if column.kind not in ("category", "code"):
+    if not column.is_categorical:
         _add_scale(ax, name)
         return np.asarray(_SHADES(_shades(column, data)))
     codes, groups, counts = np.unique(data, return_inverse=True, return_counts=True)
-    commonest, colors = (
-        np.argsort(-counts, kind="stable")[:7],
-        np.tile(to_rgba(GREY), (len(codes), 1)),
-    )
+    commonest = np.argsort(-counts, kind="stable")[:7]
+    colors = np.tile(to_rgba(GREY), (len(codes), 1))
     colors[commonest] = to_rgba_array([f"C{number}" for number in range(len(commonest))])
     labels = [value_label(plain_value(column, code)) for code in codes[commonest]]
     keys = [*colors[commonest]]

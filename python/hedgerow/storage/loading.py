@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from .. import _core
-from ..model import Model, restore
+from ..inputs.schema import Schema
+from ..model import Model
+from . import metadata
 
 
 def load(
@@ -45,8 +47,17 @@ def load(
     for name, value in facts.items():
         if value is not None:
             raise ValueError(f"{name} is for other libraries' files; a hedgerow model records it")
-    model = restore(*loaded)
+    model = _restore(*loaded)
     return model if rounds in (None, "best", "last") else model.slice(rounds)
+
+
+def _restore(core: _core.Model, text: str) -> Model:
+    try:
+        return Model(core, Schema.from_core(core.schema()), *metadata.read(text, core.outputs()))
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"not a valid hedgerow model: bad schema or metadata ({error!r})"
+        ) from None
 
 
 # Pickles name this function, so they name it by its public path.

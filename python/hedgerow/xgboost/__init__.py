@@ -1,6 +1,8 @@
 """XGBoost's Python interface: `from hedgerow import xgboost as xgb`.
 
 It only translates names, defaults and shapes. `docs/migrating.md` lists the differences.
+The modules that XGBoost has keep its names. `dmatrix` holds the data and `booster` the model, and
+`parameters` and `tasks` translate the settings.
 """
 
 import sys

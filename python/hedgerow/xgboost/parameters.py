@@ -9,16 +9,12 @@ from typing import Any
 import numpy as np
 
 from .. import constraints
-from ..checks import Choice, Integer
+from ..checks import Choice, Integer, flag
 from ..importing.xgboost import OURS
-from ..params import _ALIASES, DECLARED, OF_OBJECTIVES
+from ..params import ALIASES, DECLARED, OF_OBJECTIVES
 from .config import threads, warn
 from .errors import XGBoostError, as_xgboost_errors, unsupported
 
-ALIASES = {
-    alias: _ALIASES[alias]
-    for alias in ("eta", "min_split_loss", "alpha", "lambda", "nthread", "seed")
-}
 #: XGBoost's defaults for the parameters that mean the same here.
 OF_TREES: dict[str, Any] = {
     "learning_rate": 0.3,
@@ -76,7 +72,6 @@ def _directions(name: str, value: Any) -> Any:
     return constraints.directions(name, [value] if isinstance(value, int) else value)
 
 
-_FLAG = DECLARED["one_drop"]["check"]
 CHECKS: dict[str, Callable[[str, Any], Any]] = {
     **{
         name: DECLARED[name]["check"]
@@ -95,8 +90,8 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "interaction_constraints": constraints.groups,
     "num_class": Integer(0),
     "num_target": Integer(1),
-    "disable_default_eval_metric": _FLAG,
-    "boost_from_average": _FLAG,
+    "disable_default_eval_metric": flag,
+    "boost_from_average": flag,
     "verbosity": Integer(0, 3),
     "n_jobs": Integer(-(2**31)),
     "random_state": lambda name, value: Integer(-(2**63), 2**64 - 1)(name, value) % 2**64,

@@ -34,7 +34,7 @@ def train(
     )
     container = CallbackContainer(wanted, custom_metric, output_margin=callable(obj))
     booster = container.before_training(booster)
-    if not _train_in_batches(booster, dtrain, num_boost_round, evals, obj, container):
+    if not _train_in_strides(booster, dtrain, num_boost_round, evals, obj, container):
         _train_by_rounds(booster, dtrain, num_boost_round, evals, obj, container)
     trained: Booster = container.after_training(booster)
     if evals_result is not None:
@@ -66,7 +66,7 @@ def _train_by_rounds(
     return False
 
 
-def _train_in_batches(
+def _train_in_strides(
     booster: Booster, dtrain: DMatrix, rounds: int, evals: Evals, obj: Any, hooks: CallbackContainer
 ) -> bool:
     """Runs many rounds a call, if callbacks need only their scores. Returns whether it could."""

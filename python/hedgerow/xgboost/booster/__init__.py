@@ -10,7 +10,8 @@ from ...inputs.tables import Table, to_table
 from ..config import threads
 from ..dmatrix import DMatrix
 from ..errors import XGBoostError, as_xgboost_errors, unsupported
-from ..features import Features, as_table, names_of
+from ..features import Features
+from ..frames import as_table, names_of
 from ..objective import Objective, TreeObjective
 from ..tasks import objective_name
 from .fitting import Fit, judge_once, start_fit
@@ -206,8 +207,7 @@ class Booster(Inspection):
             return features
         places = [names.index(name) for name in wanted]
         if table.names is None:
-            whole = table.array if table.sparse is None else table.sparse
-            return Features(to_table(whole[:, places]), features.missing)  # type: ignore[index]
+            return Features(to_table(table.whole[:, places]), features.missing)
         ordered = Table((table.rows, len(places)), wanted, lambda i: table.column(places[i]))
         return Features(ordered, features.missing)
 

@@ -97,7 +97,8 @@ def data_of(source: DMatrix, task: Task, *, ranks: bool = False, is_bare: bool =
         if (margin := source._info.get("base_margin")) is not None:
             shaped_margin(margin, source.num_row(), task.outputs)
         queries, weights = _queries_and_weights(source, ranks)
-        labels = _any_labels(source, task) if is_bare else labels_of(source, task)
+        # Every objective takes ones.
+        labels = np.ones((source.num_row(), task.width)) if is_bare else labels_of(source, task)
         kind = _InBatches if isinstance(source._features, Batches) else Data
         source._derived[key] = kind(source, labels, None if is_bare else weights, queries)
     return source._derived[key]  # type: ignore[no-any-return]
@@ -112,11 +113,6 @@ def labels_of(source: DMatrix, task: Task) -> NDArray[Any]:
         return source._info["label"]
     lower, upper = (source._info[field] for field in fields)
     return np.column_stack([np.where(lower == -np.inf, 0, lower), upper])
-
-
-def _any_labels(source: DMatrix, task: Task) -> NDArray[Any]:
-    """Every objective takes ones."""
-    return np.ones((source.num_row(), task.width))
 
 
 def _queries_and_weights(source: DMatrix, ranks: bool) -> tuple[Any, Any]:

@@ -58,7 +58,7 @@ class Legend:
 def trees_of(model: Model, legend: Legend) -> list[dict[int, Node]]:
     """Each tree's nodes by their numbers, the root first."""
     table = {name: column.tolist() for name, column in model.tree_table().items()}
-    trees: list[dict[int, Node]] = [{} for _ in range(model._core.trees_of(model.n_rounds)[1])]
+    trees: list[dict[int, Node]] = [{} for _ in range(model.n_trees)]
     is_single = model._core.outputs() == 1
     for cells in zip(*table.values(), strict=True):
         row = dict(zip(table, cells, strict=True))
@@ -105,11 +105,7 @@ def _label(node: Node) -> str:
 
 
 def _statistics(node: Node, with_stats: bool) -> dict[str, str]:
-    found = (
-        {"cover": node.cover}
-        if node.value is not None
-        else {"gain": node.gain, "cover": node.cover}
-    )
+    found = ({"gain": node.gain} if node.value is None else {}) | {"cover": node.cover}
     return {name: _number(value) for name, value in found.items() if with_stats}
 
 

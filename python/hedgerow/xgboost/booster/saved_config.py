@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...exporting.xgboost import objective_settings
+from ...params import ALIASES
 from .. import parameters
 from ..config import XGBOOST_VERSION
-from ..parameters import ALIASES, CHECKS, DEFAULTS, OF_DROPOUT, OF_TREES
+from ..parameters import CHECKS, DEFAULTS, OF_DROPOUT, OF_TREES
 from ..tasks import metrics_of, objective_name, objective_of
 from .scoring import Scorer, base_scores
 
@@ -76,7 +77,7 @@ def write(settings: dict[str, Any], scorer: Scorer | None) -> dict[str, Any]:
 def _trees(every: dict[str, Any], scorer: Scorer | None) -> dict[str, Any]:
     usual = _UPDATERS.get(parameters.tree_method(every), "grow_quantile_histmaker")
     updater = ",".join(every.get("updater", [usual]))
-    count = scorer.model._core.trees_of(scorer.rounds)[1] if scorer else 0
+    count = scorer.model.n_trees if scorer else 0
     directions = every.get("monotone_constraints", [])
     constraints = {
         "monotone_constraints": tuple(directions) if isinstance(directions, list) else directions,

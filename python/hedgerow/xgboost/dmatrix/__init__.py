@@ -17,7 +17,8 @@ from ...inputs.names import is_from
 from ...inputs.schema import Schema
 from ...inputs.tables import to_table
 from ..errors import XGBoostError, as_xgboost_errors, unsupported
-from ..features import Categories, Features, as_table, names_of, types_of
+from ..features import Categories, Features
+from ..frames import as_table, names_of, types_of
 from .batches import Batches, DataIter, read_batches
 from .outline import Outline
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ...inputs.schema import Column
 from ...inputs.tables import to_table
 from ..errors import XGBoostError, unsupported
-from ..features import Features, as_table
+from ..features import Features
+from ..frames import as_table
 from .outline import Outline
 
 
