@@ -4,6 +4,8 @@ import uuid
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import xgboost as xgb
 from helpers import run_python
@@ -213,3 +215,17 @@ def test_many_sampled_pairs_need_no_memory():
         print(peak(10**7) / before)
     """
     assert float(run_python(code)) < 1.2
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_queries_that_are_nanoseconds_apart_stay_apart(hold, zone):
+    times = pd.Timestamp("2026-01-01", tz=zone) + pd.to_timedelta(QID, "ns")
+    frame, expected = hold(FRAME.assign(at=times)), ranker().fit(FRAME, GRADES, qid=QID).model_
+    for data in (
+        hr.Dataset(frame, GRADES, qid="at"),
+        hr.Dataset(FRAME, GRADES, qid=frame["at"]),
+        hr.Dataset.from_batches([(frame, GRADES)], qid="at"),
+    ):
+        model = hr.train(data, objective="ndcg", n_estimators=3, max_depth=2)
+        assert model.fingerprint == expected.fingerprint

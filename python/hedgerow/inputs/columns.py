@@ -74,9 +74,12 @@ class Times:
 
     kind: TimeKind
     seconds: NDArray[np.float64]
+    #: As they were given, since seconds do not tell nanoseconds apart.
+    exact: NDArray[Any]
 
     @classmethod
-    def of(cls, values: NDArray[Any], *, is_utc: bool = False) -> Self:
+    def of(cls, exact: NDArray[Any], *, is_utc: bool = False) -> Self:
+        values = exact
         unit, step = np.datetime_data(values.dtype)
         if unit not in _TICKS_PER_SECOND:
             unit = "ns" if unit in ("ps", "fs", "as") else "s"
@@ -87,8 +90,8 @@ class Times:
         seconds = whole + ticks * (10**9 // _TICKS_PER_SECOND[unit]) / 1e9
         seconds[np.isnat(values)] = np.nan
         if values.dtype.kind == "m":
-            return cls("duration", seconds)
-        return cls("instant" if is_utc else "datetime", seconds)
+            return cls("duration", seconds, exact)
+        return cls("instant" if is_utc else "datetime", seconds, exact)
 
 
 @dataclass

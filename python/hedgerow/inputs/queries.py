@@ -41,7 +41,7 @@ def _named(name: str, table: Table) -> NDArray[Any]:
     with naming(table, position := table.position("qid", name)):
         raw = table.column(position)
     if isinstance(raw, Times):
-        return raw.seconds
+        return raw.exact
     raw = raw.dense() if isinstance(raw, Scattered) else raw
     coded = raw.coded if isinstance(raw, Numbers) else raw
     return np.fromiter([*coded.levels, None], object).take(coded.codes)

@@ -159,7 +159,7 @@ def _take(raw: Raw | Scattered, rows: NDArray[np.intp]) -> Raw:
     if isinstance(raw, Coded):
         return replace(raw, codes=raw.codes[rows])
     if isinstance(raw, Times):
-        return replace(raw, seconds=raw.seconds[rows])
+        return replace(raw, seconds=raw.seconds[rows], exact=raw.exact[rows])
     values, is_present = (raw.dense() if isinstance(raw, Scattered) else raw).joined()
     return Numbers.of(values[rows], is_present[rows])
 
