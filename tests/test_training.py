@@ -95,6 +95,7 @@ def test_weights_too_light_for_an_explicit_min_child_weight_warn():
     ("arguments", "message"),
     [
         ({"max_dept": 3}, "no parameter 'max_dept'; did you mean 'max_depth'"),
+        ({"booster": "dart"}, "For booster='dart', set rate_drop"),
         ({"eta": 0.1}, "did you mean 'learning_rate'"),
         ({"objective": "logistik"}, "did you mean 'logistic'"),
         ({"max_depth": 2.5}, "max_depth must be an integer .* got 2.5"),

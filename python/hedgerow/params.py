@@ -398,6 +398,11 @@ OF_SCHEMA = (*OF_READING, "monotone_constraints")
 
 def check_names(names: Iterable[str]) -> None:
     for name in names:
+        if name == "booster":
+            raise ValueError(
+                "there is no parameter 'booster': models are always trees. For booster='dart', set "
+                "rate_drop, such as 0.1; for 'gbtree', leave it out"
+            )
         if name not in DECLARED:
             hint = suggestion(_MEANT.get(name, name), DECLARED)
             raise ValueError(f"there is no parameter {name!r}; {hint}")
