@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from strategies import METHODS, make_problem
 
 import hedgerow as hr
+from hedgerow.xgboost import XGBClassifier, XGBRegressor
 
 PROBLEM = make_problem("squared_error", 300, [9, 12, 20], 0.2, is_weighted=True)
 X, WEIGHTS = PROBLEM.X, PROBLEM.weights
@@ -101,3 +102,17 @@ def test_sparse_labels_are_as_dense_ones():
     labels = np.column_stack([X[:, 0] > X[:, 1], X[:, 1] > X[:, 2]]) * 1
     models = [fit(X, y, objective="logistic", n_estimators=2) for y in (labels, csr_array(labels))]
     assert models[0].fingerprint == models[1].fingerprint
+
+
+@pytest.mark.parametrize("kind", [hr.Classifier, hr.Regressor, XGBClassifier, XGBRegressor])
+def test_sparse_labels_give_what_dense_ones_do(kind):
+    labels = LABELS["logistic"]
+    dense, sparse = (kind(n_estimators=2).fit(X, y) for y in (labels, csr_array(labels)))
+    np.testing.assert_array_equal(sparse.predict(X), dense.predict(X))
+    if kind is not XGBRegressor:  # whose score is scikit-learn's own
+        assert sparse.score(X, csr_array(labels)) == dense.score(X, labels)
+
+
+def test_one_tree_says_what_takes_several_labels():
+    with pytest.raises(ValueError, match=r"y has 3 columns.* use Classifier"):
+        hr.CARTClassifier().fit(X, csr_array(LABELS["logistic"]))

@@ -108,7 +108,8 @@ class Task:
     def _multi_label(cls, objective: Objective, y: Vector) -> Self:
         if objective.labels != "probabilities":
             raise ValueError(
-                f"y has {y.width} columns, which objective={objective.name!r} cannot classify"
+                f"y has {y.width} columns, which objective={objective.name!r} cannot classify; "
+                "pass one column of classes, or use Classifier with objective='logistic'"
             )
         y.require(
             (y.values == 0) | (y.values == 1), "with several columns, each label must be 0 or 1"

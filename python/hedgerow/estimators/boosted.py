@@ -15,6 +15,7 @@ from ..boosting.request import ChooseTask, Request, read_eval_set
 from ..callbacks import schedules
 from ..data.dataset import Dataset
 from ..data.rows import Rows
+from ..inputs.arrays import dense
 from ..model import Model
 from ..objectives import NDCG, names_for
 from ..params import Params
@@ -112,7 +113,8 @@ class Regressor(RegressorMixin, _Predictor):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², the coefficient of determination."""
-        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+        predictions = self.predict(X, offset=offset)
+        return float(r2_score(dense(y), predictions, sample_weight=sample_weight))
 
 
 class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]

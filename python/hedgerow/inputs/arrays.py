@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .names import is_from
+
 
 def to_array(name: str, data: Any) -> NDArray[Any]:
     is_list = isinstance(data, list | tuple)
@@ -26,6 +28,11 @@ def to_array(name: str, data: Any) -> NDArray[Any]:
     if is_coerced and array.ndim == 2:
         data = [list(row) for row in data]  # else a row of times would become integers
     return np.asarray(data, dtype=object) if is_coerced else array
+
+
+def dense(labels: Any) -> Any:
+    """Several labels for each row may come as a sparse matrix."""
+    return labels.toarray() if is_from(labels, "scipy.sparse", "sparray", "spmatrix") else labels
 
 
 def refuse_complex(name: str, array: Any) -> None:

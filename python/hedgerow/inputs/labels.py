@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import is_missing, to_array
-from .names import is_from
+from .arrays import dense, is_missing, to_array
 
 # Squares and products of values within this range neither overflow nor vanish.
 _LARGEST = 1e50
@@ -28,8 +27,7 @@ class Vector:
     @classmethod
     def read(cls, name: str, data: Any, rows: int, *, may_be_wide: bool = False) -> Self:
         """If it `may_be_wide`, it may have several columns."""
-        is_sparse = is_from(data, "scipy.sparse", "sparray", "spmatrix")
-        values = to_array(name, data.toarray() if is_sparse else data)
+        values = to_array(name, dense(data))
         if values.ndim == 2 and values.shape[1] == 1:
             values = values[:, 0]
         is_wide = may_be_wide and values.ndim == 2 and values.shape[1] > 1

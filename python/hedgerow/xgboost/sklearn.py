@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from ..inputs.arrays import dense
 from ..inputs.names import is_from
 from ..objectives import Logistic, Softmax
 from . import adapters
@@ -177,7 +178,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
         return np.arange(self.n_classes_)
 
     def _distinct(self, y: Any) -> NDArray[Any]:
-        return np.unique(np.asarray(y.collect() if hasattr(y, "collect") else y))
+        return np.unique(np.asarray(y.collect() if hasattr(y, "collect") else dense(y)))
 
     def _fit(self, X: Any, y: Any, *others: Any) -> Self:
         classes = self._distinct(y)
