@@ -182,3 +182,28 @@ def test_an_ordered_category_is_drawn_by_its_levels():
     X = pd.DataFrame({"size": pd.Categorical(["S", "L"] * 9, ["S", "L"], ordered=True)})
     regressor = hr.Regressor(monotone_constraints={"size": 1}).fit(X, [0, 1] * 9)
     assert "size\n< L" in [text.get_text() for text in hr.plot.tree(regressor).texts]
+
+
+def test_curves_of_cv_show_each_fold_and_their_mean():
+    rng = np.random.default_rng(0)
+    data = hr.Dataset(rng.random((60, 2)), rng.random(60))
+    result = hr.cv(data, folds=3, n_estimators=5, eval_metric=["mae", "rmse"])
+    ax = hr.plot.learning_curves(result, "mae")
+    *folds, mean, best = ax.lines
+    assert [list(line.get_ydata()) for line in folds] == [
+        m.history[0]["mae"] for m in result.models
+    ]
+    assert list(mean.get_ydata()) == result.history["mae"]
+    assert best.get_xdata()[0] == result.best_n_estimators
+    assert [text.get_text() for text in ax.get_legend().texts][2:4] == ["fold 2", "mean"]
+
+
+def test_a_vector_leaf_names_the_classes_that_it_favours():
+    def leaves(y):
+        tree = hr.CARTClassifier(max_depth=1).fit([[0], [0], *[[1]] * (len(y) - 2)], y)
+        ax = hr.plot.tree(tree)
+        ax.figure.savefig(io.BytesIO())
+        return [text.get_text() for text in ax.texts[1:]]
+
+    assert leaves([CLASS, "b", "c"]) == [f"{CLASS}: 0.5, b: 0.5, c: 0", f"{CLASS}: 0, b: 0, c: 1"]
+    assert leaves(list("fgabcde"))[0] == "a: 0, b: 0, c: 0, f: 0.5, g: 0.5, …"

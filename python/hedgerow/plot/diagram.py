@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from ..checks import Integer
 from ..explaining.terms import find_feature, plain_value
 from ..inputs.schema import Schema
+from ..model import Model
 from . import canvas
 from .canvas import BLUE, GREY, PLAIN, RED, name_label, value_label
 from .models import to_model
@@ -20,6 +21,7 @@ _POINTS = 8
 #: In inches, at that size of type: a letter's width, a row's height and the gap between levels.
 _LETTER, _ROW, _GAP = 0.066, 0.25, 0.4
 _MOST_TIPS = 512
+_MOST_VALUES = 5
 
 
 @dataclass
@@ -37,7 +39,7 @@ def tree(model: Any, number: int = 0, *, max_depth: int = 6, ax: Axes | None = N
     """The tree at a position in the model, down to `max_depth`. Rows that pass a test go up."""
     model, max_depth = to_model(model), Integer(1)("max_depth", max_depth)
     table = model.tree_table(Integer(0)("number", number))
-    boxes = _boxes(table, model.schema, max_depth)
+    boxes = _boxes(table, model, max_depth)
     tips = _assign_rows(boxes)
     if tips > _MOST_TIPS:
         raise ValueError(f"max_depth={max_depth} leaves {tips} tips, too many to draw; lower it")
@@ -58,7 +60,7 @@ def tree(model: Any, number: int = 0, *, max_depth: int = 6, ax: Axes | None = N
     return ax
 
 
-def _boxes(table: dict[str, Any], schema: Schema, max_depth: int) -> list[_Box]:
+def _boxes(table: dict[str, Any], model: Model, max_depth: int) -> list[_Box]:
     """Level by level, as the table has them."""
     is_branch = table["left"] >= 0
     firsts = 2 * np.cumsum(is_branch) - 1
@@ -70,19 +72,23 @@ def _boxes(table: dict[str, Any], schema: Schema, max_depth: int) -> list[_Box]:
     for node in np.flatnonzero(table["depth"] <= max_depth).tolist():
         depth, value = int(table["depth"][node]), table["value"][node]
         if not is_branch[node]:
-            boxes.append(_leaf(np.atleast_1d(value).tolist(), depth, greatest))
+            boxes.append(_leaf(np.atleast_1d(value).tolist(), model.classes, depth, greatest))
         elif depth == max_depth:
             boxes.append(_Box(f"{leaves[node]} leaves", depth, "white"))
         else:
             has_room = leaves[node] >= 4 and depth + 2 <= max_depth
-            label = _question(table, node, schema, lines=3 if has_room else 1)
+            label = _question(table, node, model.schema, lines=3 if has_room else 1)
             children = firsts[node], firsts[node] + 1
             boxes.append(_Box(label, depth, "0.96", children, table["missing_left"][node]))
     return boxes
 
 
-def _leaf(values: list[float], depth: int, greatest: float) -> _Box:
-    label = ", ".join(map(value_label, values[:5])) + ", …" * (len(values) > 5)
+def _leaf(values: list[float], classes: Any, depth: int, greatest: float) -> _Box:
+    shown = list(map(value_label, values[:_MOST_VALUES]))
+    if classes is not None and len(values) > 1:
+        favoured = np.sort(np.argsort(np.negative(values), kind="stable")[:_MOST_VALUES])
+        shown = [f"{value_label(classes.item(i), 12)}: {value_label(values[i])}" for i in favoured]
+    label = ", ".join(shown) + ", …" * (len(values) > _MOST_VALUES)
     strength = 0.05 + 0.5 * abs(values[0]) / greatest if len(values) == 1 else 0
     tint = np.array(to_rgba(RED if values[0] > 0 else BLUE))
     return _Box(label, depth, 1 - strength * (1 - tint))

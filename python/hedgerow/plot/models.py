@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from ..checks import Choice, Integer
+from ..cross_validation import Result
 from ..explaining.dependence import PartialDependence
 from ..explaining.terms import find_feature, find_output
 from ..explaining.trees import IMPORTANCES
@@ -39,15 +40,24 @@ def importance(
 
 
 def learning_curves(model: Any, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """A metric on each validation set, round by round. The default is the last metric."""
-    history, kept = to_model(model).history, to_model(model).n_rounds
-    if not any(history):
+    """A metric, by default the last, round by round: on each of a model's validation sets, or for
+    the result of `cv` on each fold and as their mean.
+    """
+    if isinstance(model, Result):
+        history = {f"fold {number}": fold.history[0] for number, fold in enumerate(model.models)}
+        history["mean"], start, kept = model.history, 0, model.best_n_estimators
+    else:
+        model = to_model(model)
+        history = {f"eval_set[{number}]": scores for number, scores in enumerate(model.history)}
+        start, kept = model._history_start(), model.n_rounds
+    if not any(history.values()):
         raise ValueError("model has no history; train it with an eval_set")
-    metric = [*history[-1]][-1] if metric is None else Choice(history[-1])("metric", metric)
-    ax, curves = canvas.axes(ax), [scores[metric] for scores in history]
-    rounds = to_model(model)._history_start() + 1 + np.arange(len(curves[-1]))
-    lines = [ax.plot(rounds, curve)[0] for curve in curves]
-    labels = [f"eval_set[{number}]" for number in range(len(curves))]
+    *_, last = history.values()
+    metric = [*last][-1] if metric is None else Choice(last)("metric", metric)
+    ax, labels, rounds = canvas.axes(ax), [*history], start + 1 + np.arange(len(last[metric]))
+    lines = [ax.plot(rounds, scores[metric])[0] for scores in history.values()]
+    if "mean" in history:
+        lines[-1].set(color="black", linewidth=2.5)
     if (kept < rounds).any():
         lines.append(ax.axvline(kept, color=GREY, linestyle="--", linewidth=1))
         labels.append(f"{kept} rounds kept")
