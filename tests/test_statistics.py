@@ -197,6 +197,41 @@ def test_going_on_and_refitting_keep_the_statistics(paired):
         assert np.mean(model.predict(NEW) - NEW_Y) == pytest.approx(3, abs=0.1)
 
 
+def visits(seed, kind):
+    """Every shop has the same number of rows in each table, so counts tell nothing."""
+    rng, shop = np.random.default_rng(seed), np.arange(600) % 150
+    y = np.sin(shop) + rng.normal(size=600)
+    labels = {"squared_error": y, "logistic": y > 0, "softmax": np.digitize(y, [-0.5, 0.5])}[kind]
+    return pd.DataFrame({"shop": shop.astype(str), "y": labels, "weight": 0.1 + rng.random(600)})
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "squared_error", "blend": [{"weight": 0.5, "statistic_smoothing": 2}]},
+        {"objective": "logistic", "class_weight": "balanced"},
+        {"objective": "softmax"},
+    ],
+)
+def test_refit_refuses_the_rows_that_the_statistics_came_from(params):
+    def dataset(table):
+        return hr.Dataset(table[["shop"]], table.y, sample_weight=table.weight)
+
+    old, new = (visits(seed, params["objective"]) for seed in (0, 1))
+    model = hr.load(hr.train(dataset(old), **SINGLES, **params).to_bytes())
+    for table in (old, old[::-1], old[:530], pd.concat([new[:70], old])):
+        with pytest.raises(ValueError, match="refit on rows that it has not seen"):
+            hr.refit(model, dataset(table))
+    assert hr.refit(model, dataset(new)).n_rounds == 8
+
+
+@pytest.mark.parametrize("label", [lambda row: row % 150 % 7, lambda row: row < 150])
+def test_refit_takes_rows_whose_sums_any_table_would_repeat(label):
+    """Labels that follow from the level, and one winner in each level."""
+    data = hr.Dataset(visits(0, "logistic")[["shop"]], label(np.arange(600)) * 1.0)
+    assert hr.refit(hr.train(data, **SINGLES), data).n_rounds == 8
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [

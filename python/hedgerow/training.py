@@ -13,6 +13,7 @@ from .boosting.request import Request, read_eval_set
 from .boosting.trainer import Trainer
 from .data.dataset import Dataset, require_dataset
 from .data.folds import Fold
+from .data.leakage import has_training_rows
 from .model import Model
 from .params import OF_OBJECTIVES, check
 from .task import Task
@@ -59,6 +60,11 @@ def refit(model: Any, data: Dataset, **params: Any) -> Model:
     if "scale_pos_weight" in given:
         before.pop("class_weight", None)  # which is how the model records its own
     given, task = inherit(model, {n: before[n] for n in _OF_LEAVES if n in before} | given)
+    if has_training_rows(model, data, task):
+        raise ValueError(
+            "the model's target statistics hold the labels of these rows, so leaves that are "
+            "fitted to them would overfit; refit on rows that it has not seen, or train again"
+        )
     trainer = Trainer(data, task, given, earlier=model, refits=True)
     while trainer.rounds < model.n_rounds:
         trainer.refit_round(model)

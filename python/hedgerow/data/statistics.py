@@ -32,7 +32,7 @@ class Lookup:
 
     #: The number of its columns.
     width: int
-    #: The ascending `_key` of each entry.
+    #: The ascending `key_of` of each entry.
     keys: NDArray[np.int64]
     #: For scoring: the values in each entry.
     values: NDArray[np.float32]
@@ -45,11 +45,11 @@ class Lookup:
 
     def of(self, columns: Sequence[Codes]) -> NDArray[np.float32]:
         """The values of other rows."""
-        entries = np.searchsorted(self.keys[:-1], keys := _key(columns))
+        entries = np.searchsorted(self.keys[:-1], keys := key_of(columns))
         return np.where(self.keys[entries] == keys, self.values[:, entries], 0)
 
 
-def _key(columns: Sequence[Codes]) -> NDArray[np.int64]:
+def key_of(columns: Sequence[Codes]) -> NDArray[np.int64]:
     return columns[0] << 32 | columns[-1]
 
 
@@ -58,12 +58,12 @@ class Statistician:
 
     def __init__(self, task: Task, rows: Rows, smoothing: float, seed: int) -> None:
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        self._weights = weights / min(rows.mean_weight(), 1)
+        self.weights = weights / min(rows.mean_weight(), 1)
         self._is_training, self._smoothing = weights > 0, smoothing
         # The rows of a query are scored together, so they must not inform each other.
         units = np.arange(len(rows)) if rows.queries is None else rows.queries
         self._folds = shuffled(int(units.max()) + 1, seed)[units] % _FOLDS
-        self._targets = [self._standardized(target) for target in self._read(task, rows)]
+        self.targets = [self._standardized(target) for target in self._read(task, rows)]
 
     @classmethod
     def of_fit(cls, task: Task, rows: Rows, params: Mapping[str, Any]) -> Self:
@@ -74,18 +74,18 @@ class Statistician:
             return []  # censored times have no mean
         if task.classes is None or len(task.classes) == 2:
             return list(rows.labels.reshape(len(rows), -1).T[:_MOST_TARGETS])
-        totals = np.bincount(rows.labels.astype(np.intp), self._weights)
+        totals = np.bincount(rows.labels.astype(np.intp), self.weights)
         return [rows.labels == c for c in np.argsort(-totals, kind="stable")[:_MOST_TARGETS]]
 
     def _standardized(self, target: NDArray[Any]) -> NDArray[np.float64]:
         """In units that float32 can hold, with a mean of 0."""
-        total = ordered_sum(self._weights)
-        centred = target - ordered_sum(self._weights * target) / total
-        return centred / (ordered_sum(self._weights * np.abs(centred)) / total or 1)  # type: ignore[no-any-return]
+        total = ordered_sum(self.weights)
+        centred = target - ordered_sum(self.weights * target) / total
+        return centred / (ordered_sum(self.weights * np.abs(centred)) / total or 1)  # type: ignore[no-any-return]
 
     def look_up(self, columns: Sequence[Codes]) -> Lookup:
         """The statistics of one column, or of two."""
-        keys, entries = np.unique(_key(columns), return_inverse=True)
+        keys, entries = np.unique(key_of(columns), return_inverse=True)
         cells = entries * _FOLDS + self._folds
 
         def sums(values: NDArray[np.float64]) -> tuple[Any, Any]:
@@ -93,10 +93,10 @@ class Statistician:
             whole = np.bincount(entries, values)
             return whole, whole[entries] - np.bincount(cells, values)[cells] * self._is_training
 
-        weights = [part + self._smoothing for part in sums(self._weights)]
+        weights = [part + self._smoothing for part in sums(self.weights)]
         means = [
-            [total / weight for total, weight in zip(sums(self._weights * t), weights, strict=True)]
-            for t in self._targets
+            [total / weight for total, weight in zip(sums(self.weights * t), weights, strict=True)]
+            for t in self.targets
         ]
         counts = np.bincount(entries, self._is_training)
         values, by_row = zip(*means, (counts, counts[entries] - self._is_training), strict=True)
@@ -112,14 +112,14 @@ class Statistician:
             (a, b): self._merit(self.look_up([codes[a], codes[b]])) - max(alone[a], alone[b])
             for a, b in combinations(columns, 2)
         }
-        count = _MOST_PAIR_FEATURES // (len(self._targets) + 1)
+        count = _MOST_PAIR_FEATURES // (len(self.targets) + 1)
         return sorted(sorted(gains, key=lambda pair: -gains[pair])[:count])
 
     def _merit(self, lookup: Lookup) -> float:
         """The squared error that the best multiples of the rows' means take away."""
         merit = 0.0
-        for target, means in zip(self._targets, lookup.by_row, strict=False):
-            weighted = self._weights * means
+        for target, means in zip(self.targets, lookup.by_row, strict=False):
+            weighted = self.weights * means
             agreement = max(ordered_sum(weighted * target), 0)
             merit += agreement * agreement / (ordered_sum(weighted * means) or 1)
         return merit
