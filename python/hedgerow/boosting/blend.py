@@ -42,7 +42,7 @@ class Blend:
         usual = with_defaults({**given, **task.objective.params}, self._rows.mean_weight())
         self._own = {n: usual[n] for n in ("blend", "n_estimators", *_settings(given["blend"][0]))}
         self.params = first.params | self._own
-        self.rounds = self.history_start = 0
+        self.rounds = 0
         self.history: list[dict[str, list[float]]] = []
         self.judge = Judge(task, [])
         self._scorers: list[Callable[[], list[float]]] = []

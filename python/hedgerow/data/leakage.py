@@ -25,7 +25,10 @@ _ROUNDING = 1e-8
 
 
 def has_training_rows(model: Model, data: Dataset, task: Task) -> bool:
-    """Whether `data` has all the rows that the statistics came from, or only such rows."""
+    """Whether enough levels have just the rows that they had in training.
+
+    That misses some overlaps where levels are few or large, but there a row weighs little.
+    """
     if not model.schema.statistics:
         return False
     rows, _ = data.weighted_rows(task, model.schema, model.params)
