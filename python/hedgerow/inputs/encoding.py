@@ -4,18 +4,21 @@ import datetime as dt
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..checks import prefixed
 from . import levels, sparse
 from .columns import Coded, Numbers, Raw, Times, Unusable, plain
 from .names import match_columns
 from .schema import Column, Schema
 from .sparse import Scattered
 from .tables import Table
+
+Use: TypeAlias = Literal["training", "scoring"]
 
 _KINDS = {
     "number": "numbers",
@@ -40,15 +43,11 @@ def naming(table: Table, position: int) -> Iterator[None]:
             "convert or drop the column"
         ) from None
     except (TypeError, ValueError, OverflowError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{table.describe(position)} of X cannot be read: {error}") from None
+        raise prefixed(f"{table.describe(position)} of X cannot be read:", error) from None
 
 
 def encode(
-    table: Table,
-    schema: Schema,
-    use: Literal["training", "scoring"],
-    kept: NDArray[np.uint32] | None = None,
+    table: Table, schema: Schema, use: Use, kept: NDArray[np.uint32] | None = None
 ) -> _core.Matrix:
     """The `kept` rows, or all. Columns are matched by name if both sides have names."""
     if table.rows == table.width == 0:
