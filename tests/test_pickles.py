@@ -77,3 +77,18 @@ def test_they_hold_todays_classes(released):
     old, new = released[0], objects()
     for group in ("estimators", "settings"):
         assert set(map(type, old[group])) <= set(map(type, new[group]))
+
+
+def test_pickles_that_hold_messagepack_open_whole(released):
+    """The file has the released model and booster, pickled again. Never rewrite it."""
+    model, booster = pickle.loads(RELEASED.with_name("msgpack.pkl").read_bytes())
+    assert model.to_bytes() == hr.load(RELEASED.parents[1] / "released/v3/model.json").to_bytes()
+    assert booster.save_raw() == released[0]["booster"].save_raw()
+
+
+def test_a_pickle_from_a_later_release_or_cut_short_is_refused():
+    restore, (content,) = hr.train(hr.Dataset(X, Y), n_estimators=2).__reduce__()
+    with pytest.raises(ValueError, match="upgrade hedgerow"):
+        restore(content.replace(b"version\x03", b"version\x63").replace(b"link", b"knil"))
+    with pytest.raises(ValueError, match="not a valid hedgerow model"):
+        restore(content[:-9])

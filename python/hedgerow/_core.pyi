@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 __version__: str
+#: LightGBM takes anything this small for zero.
+NEARLY_ZERO: float
 
 Output: TypeAlias = Literal["response", "margin", "leaf"]
 Rounds: TypeAlias = int | tuple[int, int] | range | slice | None
@@ -111,6 +113,7 @@ class Targets:
 @final
 class Program:
     def __new__(cls, json: str) -> Program: ...
+    def to_json(self) -> str: ...
     def apply(self, margins: list[float]) -> list[float]:
         """Runs a formula of one argument on one row."""
 
@@ -185,6 +188,11 @@ class Trainer:
 @final
 class Model:
     def to_json(self, metadata: str, is_for_hashing: bool) -> bytes: ...
+    def to_msgpack(self, metadata: str) -> bytes: ...
+    @staticmethod
+    def from_msgpack(bytes: bytes) -> tuple[Model, str]: ...
+    def split_totals(self) -> NDArray[np.float64]:
+        """For each feature in turn: the number of its splits, their gain and their cover."""
     def schema(self) -> Schema: ...
     def rounds(self) -> int: ...
     def outputs(self) -> int: ...
@@ -248,6 +256,7 @@ class Foreign:
         self, schema: Schema, intercepts: list[float], link: Program, is_averaged: bool
     ) -> Model: ...
 
+def ubjson_to_json(file: bytes) -> bytes: ...
 def load(file: bytes) -> tuple[Model, str] | Foreign:
     """One of our models with its metadata, or another library's trees."""
 

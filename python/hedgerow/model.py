@@ -253,13 +253,15 @@ class Model(_core.RowScorer):
 
     def to_bytes(self) -> bytes:
         """What `save` writes, and `load` reads."""
-        text = metadata.write(self._classes, self._params, self._history, self._notes)
-        return self._core.to_json(text, is_for_hashing=False)
+        return self._core.to_json(self._metadata(), is_for_hashing=False)
+
+    def _metadata(self) -> str:
+        return metadata.write(self._classes, self._params, self._history, self._notes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .storage.loading import load
+        from .storage.loading import unpickle
 
-        return load, (self.to_bytes(),)
+        return unpickle, (self._core.to_msgpack(self._metadata()),)
 
     def __repr__(self) -> str:
         facts = f"{self.n_rounds} rounds, {len(self._schema.columns)} features"

@@ -22,18 +22,13 @@ IMPORTANCES = {
 
 def importance(core: _core.Model, schema: Schema, kind: str) -> dict[Name, float]:
     kind = Choice(IMPORTANCES)("kind", kind)
-    nodes, names = _core.nodes(core, None), feature_names(schema)
-    is_branch = nodes["feature"] >= 0
-    sources = np.array([*((i, i) for i in range(len(names))), *schema.statistics], np.intp)
-
-    def by_column(values: NDArray[Any]) -> NDArray[Any]:
-        """The columns of a pair each get half."""
-        sums = np.bincount(nodes["feature"][is_branch], values[is_branch], len(sources))
-        return np.bincount(sources.ravel(), sums.repeat(2) / 2, len(names))
-
-    scores = counts = by_column(is_branch)
+    names, own = feature_names(schema), core.split_totals().reshape(-1, 3)
+    sums = own[: len(names)]
+    if schema.statistics:  # each of whose two columns gets half
+        np.add.at(sums, np.ravel(schema.statistics), own[len(names) :].repeat(2, axis=0) / 2)
+    scores = counts = sums[:, 0]
     if (statistic := kind.removeprefix("total_")) != "count":
-        totals = by_column(nodes[statistic])
+        totals = sums[:, 1 if statistic == "gain" else 2]
         if counts.any() and not totals.any():
             raise ValueError(f"kind cannot be {kind!r}: this model's file has no {statistic}s")
         scores = totals / (np.maximum(counts, 0.5) if kind == statistic else 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from ..inputs.schema import Schema, markers
-from .trees import Node, Tree, file_of, rounds_of
+from .trees import Tree, rounds_of
 
 try:
     from onnx import TensorProto, helper, numpy_helper
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 _OPSETS = {"": 17, "ai.onnx.ml": 3}
 _IR_VERSION = 8
-#: What LightGBM takes for zero, as the core's `NEARLY_ZERO` has it.
-_NEARLY_ZERO = 1e-35
 _ELEMENTWISE = {
     **{"negative": "Neg", "absolute": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Log"},
     **{"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"},
@@ -57,13 +55,13 @@ class _Graph:
 
 
 def to_bytes(model: "Model") -> bytes:
-    file, schema, graph = file_of(model), model.schema, _Graph()
-    outputs, trees = model._core.outputs(), list(chain.from_iterable(rounds_of(model, file)))
+    schema, graph = model.schema, _Graph()
+    outputs, trees = model._core.outputs(), list(chain.from_iterable(rounds_of(model)))
     rows = graph.double(_with_gaps(graph, schema))
     sums = graph.add(
         "TreeEnsembleRegressor", rows, domain="ai.onnx.ml", n_targets=outputs, **_ensemble(trees)
     )
-    margin = graph.add("Add", graph.double(sums), file["intercepts"])
+    margin = graph.add("Add", graph.double(sums), model._core.intercepts())
     inputs = [_declare("input", len(schema.columns), is_flat=False)]
     if schema.requires_offset:
         inputs.append(_declare("offset", outputs))
@@ -72,7 +70,10 @@ def to_bytes(model: "Model") -> bytes:
         )
     width = len(model._core.link().apply([0.0] * outputs))
     results = {
-        "prediction": (_link(graph, file["link"], margin, outputs), width),
+        "prediction": (
+            _link(graph, json.loads(model._core.link().to_json()), margin, outputs),
+            width,
+        ),
         "margin": (margin, outputs),
     }
     for name, (value, columns) in results.items():
@@ -123,7 +124,9 @@ def _with_gaps(graph: _Graph, schema: Schema) -> str:
             )
         rows = graph.add("Where", graph.add("Equal", rows, exact), gap, rows)
     if any(column.zero_is_missing for column in schema.columns):
-        limits = np.array([_NEARLY_ZERO if c.zero_is_missing else -1 for c in schema.columns], "f4")
+        limits = np.array(
+            [_core.NEARLY_ZERO if c.zero_is_missing else -1 for c in schema.columns], "f4"
+        )
         rows = graph.add(
             "Where", graph.add("LessOrEqual", graph.add("Abs", rows), limits), gap, rows
         )
@@ -134,13 +137,13 @@ def _ensemble(trees: list[Tree]) -> dict[str, Any]:
     lists = defaultdict(list)
     for number, tree in enumerate(trees):
         # A set of levels becomes a chain of tests, so a node may need several numbers.
-        ids = np.cumsum([0, *(len(node.members) or 1 for node in tree.nodes)]).tolist()
-        for node, own in zip(tree.nodes, ids, strict=False):
-            for place, test in enumerate(_tests(node, own, ids), own):
+        ids = np.cumsum([0, *(len(members or [0]) for members in tree.members)]).tolist()
+        for node, own in enumerate(ids[:-1]):
+            for place, test in enumerate(_tests(tree, node, ids), own):
                 for key, value in zip(_OF_NODES, (number, place, *test), strict=True):
                     lists[f"nodes_{key}"].append(value)
-            if node.first is None:
-                leaf = number, own, tree.output, node.value
+            if tree.first[node] < 0:
+                leaf = number, own, tree.output, tree.value[node]
                 for key, value in zip(_OF_LEAVES, leaf, strict=True):
                     lists[f"target_{key}"].append(value)
     doubles = {
@@ -149,19 +152,17 @@ def _ensemble(trees: list[Tree]) -> dict[str, Any]:
     return lists | {f"{name}_as_tensor": numpy_helper.from_array(v) for name, v in doubles.items()}
 
 
-def _tests(node: Node, own: int, ids: list[int]) -> list[tuple[Any, ...]]:
-    if node.first is None:
+def _tests(tree: Tree, node: int, ids: list[int]) -> list[tuple[Any, ...]]:
+    if (child := tree.first.item(node)) < 0:
         return [(0, "LEAF", 0, 0, 0, 0)]
-    first, second = ids[node.first], ids[node.first + 1]
-    if not node.members:
-        return [
-            (node.feature, "BRANCH_LT", node.threshold, int(node.is_missing_first), first, second)
-        ]
-    otherwise = [*range(own + 1, own + len(node.members)), first]
-    gap_passes = int(not node.is_missing_first)
+    first, second = ids[child], ids[child + 1]
+    feature, is_missing_first = tree.feature.item(node), int(tree.is_missing_first[node])
+    if not (members := tree.members[node]):
+        return [(feature, "BRANCH_LT", tree.threshold[node], is_missing_first, first, second)]
+    otherwise = [*range(ids[node] + 1, ids[node + 1]), first]
     return [
-        (node.feature, "BRANCH_EQ", np.float32(member), gap_passes, second, after)
-        for member, after in zip(node.members, otherwise, strict=True)
+        (feature, "BRANCH_EQ", np.float32(member), 1 - is_missing_first, second, after)
+        for member, after in zip(members, otherwise, strict=True)
     ]
 
 

@@ -1,16 +1,15 @@
 """XGBoost's model file."""
 
-import json
-import struct
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import trace
+from .. import _core, trace
 from ..importing.xgboost import LINKS, OURS, intercepts_of
 from ..inputs.schema import Column, Schema
-from .trees import LARGEST, Node, Tree, describe, file_of, level_numbers, refuse, rounds_of
+from . import ubjson
+from .trees import LARGEST, Tree, describe, level_numbers, refuse, rounds_of
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -43,15 +42,10 @@ _SETTINGS: dict[tuple[str, ...], tuple[str, dict[str, Any]]] = {
     ),
     ("rank:",): ("lambdarank_param", {"lambdarank_pair_method": "topk"}),
 }
-_UBJSON_TYPES = {"float32": b"d", "int8": b"i", "uint8": b"U", "int32": b"l", "int64": b"L"}
 
 
 def to_bytes(content: dict[str, Any], *, is_text: bool) -> bytes:
-    if is_text:
-        return json.dumps(
-            content, ensure_ascii=False, separators=(",", ":"), default=np.ndarray.tolist
-        ).encode()
-    return _ubjson(content)
+    return _core.ubjson_to_json(ubjson.encode(content)) if is_text else ubjson.encode(content)
 
 
 def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
@@ -60,7 +54,7 @@ def document(model: "Model", *, lists_levels: bool) -> dict[str, Any]:
         refuse(
             "XGBoost's files cannot say that a number means missing; train with NaN in its place"
         )
-    rounds, outputs = rounds_of(model, file_of(model)), model._core.outputs()
+    rounds, outputs = rounds_of(model), model._core.outputs()
     is_multiclass = objective.startswith("multi:")
     sizes = {
         "base_score": _place_intercepts(model, objective, rounds[0]),
@@ -141,8 +135,7 @@ def _place_intercepts(model: "Model", objective: str, first_round: list[Tree]) -
     rests = intercepts - intercepts_of(text, objective, len(intercepts), _VERSION)
     for output in np.flatnonzero(np.abs(rests) > np.clip(1e-6 * np.abs(intercepts), 1e-12, 1e-3)):
         tree = next(tree for tree in first_round if tree.output == output)
-        for node in tree.nodes:
-            node.value += rests[output]
+        tree.value += rests[output]
     return text
 
 
@@ -153,38 +146,38 @@ def _forest(rounds: list[list[Tree]], outputs: int, schema: Schema) -> dict[str,
         "gbtree_model_param": _as_text(counts),
         "iteration_indptr": [0, *accumulate(map(len, rounds))],
         "tree_info": [tree.output for tree in trees],
-        "trees": [
-            _tree(tree.nodes, len(schema.columns)) | {"id": i} for i, tree in enumerate(trees)
-        ],
+        "trees": ubjson.encode(
+            [_tree(tree, len(schema.columns)) | {"id": i} for i, tree in enumerate(trees)]
+        ),
     }
 
 
-def _tree(nodes: list[Node], features: int) -> dict[str, Any]:
-    left = np.array([-1 if node.first is None else node.first for node in nodes], np.int32)
-    listing = [position for position, node in enumerate(nodes) if node.members]
-    sizes = np.array([len(nodes[position].members) for position in listing], np.int64)
-    conditions = [n.value if n.first is None else 0 if n.members else n.threshold for n in nodes]
+def _tree(tree: Tree, features: int) -> dict[str, Any]:
+    is_branch, has_members = tree.first >= 0, tree.members.astype(bool)
+    lists = tree.members[has_members].tolist()
+    sizes, values = np.array([*map(len, lists)], np.int64), tree.value.astype(np.float32)
+    conditions = np.where(is_branch, np.where(has_members, 0, tree.threshold), values)
     counts = {
         "num_deleted": 0,
         "num_feature": features,
-        "num_nodes": len(nodes),
+        "num_nodes": len(values),
         "size_leaf_vector": 1,
     }
     return {
-        "base_weights": np.array([node.value for node in nodes], np.float32),
-        "categories": np.array([m for node in nodes for m in sorted(node.members)], np.int32),
-        "categories_nodes": np.array(listing, np.int32),
-        "categories_segments": np.cumsum(sizes) - sizes,
+        "base_weights": values,
+        "categories": np.array([*chain.from_iterable(lists)], np.int32),
+        "categories_nodes": has_members.nonzero()[0].astype(np.int32),
+        "categories_segments": sizes.cumsum() - sizes,
         "categories_sizes": sizes,
-        "default_left": np.array([node.is_missing_first for node in nodes], np.uint8),
-        "left_children": left,
-        "loss_changes": np.array([node.gain for node in nodes], np.float32),
-        "parents": np.array([_NO_PARENT, *np.flatnonzero(left >= 0).repeat(2)], np.int32),
-        "right_children": left + (left >= 0),
-        "split_conditions": np.clip(conditions, -LARGEST, LARGEST).astype(np.float32),
-        "split_indices": np.array([node.feature for node in nodes], np.int32),
-        "split_type": np.array([bool(node.members) for node in nodes], np.uint8),
-        "sum_hessian": np.array([node.cover for node in nodes], np.float32),
+        "default_left": tree.is_missing_first.view(np.uint8),
+        "left_children": tree.first,
+        "loss_changes": tree.gain,
+        "parents": np.concatenate([[_NO_PARENT], is_branch.nonzero()[0].repeat(2)], dtype="i4"),
+        "right_children": tree.first + is_branch,
+        "split_conditions": conditions.clip(-LARGEST, LARGEST),
+        "split_indices": tree.feature,
+        "split_type": has_members.view(np.uint8),
+        "sum_hessian": tree.cover,
         "tree_param": _as_text(counts),
     }
 
@@ -228,20 +221,3 @@ def _encoded(levels: list[Any]) -> dict[str, Any]:
         "offsets": np.array(offsets, np.int32),
         "values": np.frombuffer(b"".join(texts), np.int8),
     }
-
-
-def _ubjson(value: Any) -> bytes:
-    def counted(count: int) -> bytes:
-        return struct.pack(">cq", b"L", count)
-
-    def text(string: str) -> bytes:
-        return counted(len(string.encode())) + string.encode()
-
-    if isinstance(value, dict):
-        return b"{" + b"".join(text(key) + _ubjson(item) for key, item in value.items()) + b"}"
-    if isinstance(value, list):
-        return b"[#" + counted(len(value)) + b"".join(map(_ubjson, value))
-    if isinstance(value, np.ndarray):
-        head = b"[$" + _UBJSON_TYPES[value.dtype.name] + b"#" + counted(len(value))
-        return head + value.astype(value.dtype.newbyteorder(">")).tobytes()
-    return b"S" + text(value) if isinstance(value, str) else counted(value)

@@ -51,6 +51,11 @@ def load(
     return model if rounds in (None, "best", "last") else model.slice(rounds)
 
 
+def unpickle(content: bytes) -> Model:
+    """Pickles name this function, so it must stay in this module."""
+    return _restore(*_core.Model.from_msgpack(content))
+
+
 def _restore(core: _core.Model, text: str) -> Model:
     try:
         return Model(core, Schema.from_core(core.schema()), *metadata.read(text, core.outputs()))
@@ -58,7 +63,3 @@ def _restore(core: _core.Model, text: str) -> Model:
         raise ValueError(
             f"not a valid hedgerow model: bad schema or metadata ({error!r})"
         ) from None
-
-
-# Pickles name this function, so they name it by its public path.
-load.__module__ = "hedgerow"

@@ -36,7 +36,7 @@ mod _core {
         data::{Listwise, Metrics, Targets},
         explain::{Explainer, nodes},
         instruction_set,
-        model::{Foreign, Model, Program, load},
+        model::{Foreign, Model, Program, load, ubjson_to_json},
         row::RowScorer,
         share::Share,
         table::{Matrix, Schema},
@@ -47,6 +47,7 @@ mod _core {
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         // A misspelt `HEDGEROW_SIMD` fails the import, instead of being ignored.
         instruction_set()?;
+        module.add("NEARLY_ZERO", hedgerow::NEARLY_ZERO)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

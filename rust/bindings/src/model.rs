@@ -24,6 +24,10 @@ impl Program {
         parse(json).map(Self)
     }
 
+    fn to_json(&self) -> String {
+        serde_json::json!(self.0).to_string()
+    }
+
     fn apply(&self, margins: Vec<f64>) -> PyResult<Vec<f64>> {
         self.0.apply(&margins).or_raise()
     }
@@ -35,6 +39,11 @@ pub fn load(py: Python, file: &[u8]) -> PyResult<Py<PyAny>> {
         Loaded::Own(model, metadata) => (Model(model), metadata.to_string()).into_py_any(py),
         Loaded::Foreign(foreign) => Foreign(foreign).into_py_any(py),
     }
+}
+
+#[pyfunction]
+pub fn ubjson_to_json(py: Python, file: &[u8]) -> PyResult<Vec<u8>> {
+    py.detach(|| hedgerow::ubjson_to_json(file)).or_raise()
 }
 
 #[pyclass(frozen, module = "hedgerow._core")]
@@ -128,6 +137,21 @@ impl Model {
         let purpose = if is_for_hashing { Purpose::Hashing } else { Purpose::Saving };
         let metadata = parse(metadata)?;
         Ok(py.detach(|| self.0.to_json(metadata, purpose)))
+    }
+
+    fn to_msgpack(&self, py: Python, metadata: &str) -> PyResult<Vec<u8>> {
+        let metadata = parse(metadata)?;
+        Ok(py.detach(|| self.0.to_msgpack(metadata)))
+    }
+
+    #[staticmethod]
+    fn from_msgpack(py: Python, bytes: &[u8]) -> PyResult<(Self, String)> {
+        let (model, metadata) = py.detach(|| hedgerow::Model::from_msgpack(bytes)).or_raise()?;
+        Ok((Self(model), metadata.to_string()))
+    }
+
+    fn split_totals<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_vec(py, self.0.split_totals().into_flattened())
     }
 
     fn schema(&self) -> Schema {

@@ -40,6 +40,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn invalid(reason: impl ToString) -> Self {
+        Self::Invalid(reason.to_string())
+    }
+
     /// Blames a bad value on the file that it came from.
     pub(crate) fn in_format(self, format: &'static str) -> Self {
         match self {

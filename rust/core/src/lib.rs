@@ -36,13 +36,13 @@ pub use data::{
 pub use error::{Error, Result};
 pub use explain::{Explainer, Explanation, Method, NodeRecord, SplitRecord};
 pub use gradient::{Program, exact_total};
-pub use import::{Foreign, Loaded, load};
+pub use import::{Foreign, Loaded, load, ubjson_to_json};
 pub use kernels::instruction_set;
 pub use kernels::store::Store;
 pub use listwise::{Bias, Listwise};
 pub use model::{
-    Column, ColumnKind, Conventions, Lookup, Model, OnUnknown, Parts, Precision, Purpose, Schema,
-    Statistics, Tree, even_rounds,
+    Column, ColumnKind, Conventions, Lookup, Model, NEARLY_ZERO, OnUnknown, Parts, Precision,
+    Purpose, Schema, Statistics, Tree, even_rounds,
 };
 pub use params::{
     GrowPolicy, MultiStrategy, NormalizeType, Params, SampleType, SamplingMethod, TreeMethod,

@@ -4,7 +4,9 @@ import json
 import math
 import os
 from collections.abc import Iterator
+from ctypes import c_float
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,12 @@ from ...model import Model
 from ..errors import XGBoostError
 
 
-@dataclass
+@dataclass(slots=True)
 class Node:
     number: int
     depth: int
     cover: float
+    output: int | None
     #: A leaf's value, or a tuple of them; None for a branch.
     value: Any = None
     feature: str = ""
@@ -29,7 +32,6 @@ class Node:
     no: int = 0
     missing: int = 0
     gain: float = 0.0
-    output: int | None = None
 
 
 @dataclass
@@ -57,41 +59,47 @@ class Legend:
 
 def trees_of(model: Model, legend: Legend) -> list[dict[int, Node]]:
     """Each tree's nodes by their numbers, the root first."""
-    table = {name: column.tolist() for name, column in model.tree_table().items()}
+    table = model.tree_table()
+    table["threshold"] = table["threshold"].clip(-LARGEST, LARGEST)
+    table["single"] = ceiling(table["threshold"])
     trees: list[dict[int, Node]] = [{} for _ in range(model.n_trees)]
     is_single = model._core.outputs() == 1
-    for cells in zip(*table.values(), strict=True):
-        row = dict(zip(table, cells, strict=True))
-        node = Node(row["node"], row["depth"], row["cover"])
-        node.output = 0 if is_single else row["output"]
-        if row["feature"] is None:
-            node.value = row["value"]
+
+    def rows(*names: str) -> Iterator[Any]:
+        return zip(*(table[name].tolist() for name in names), strict=True)
+
+    places = rows("tree", "node", "depth", "cover", "output", "value")
+    splits = rows(
+        "feature", "gain", "left", "right", "missing_left", "levels", "threshold", "single"
+    )
+    for (tree, number, depth, cover, output, value), split in zip(places, splits, strict=True):
+        node = trees[tree][number] = Node(number, depth, cover, 0 if is_single else output)
+        if split[0] is None:
+            node.value = value
         else:
-            _set_split(node, row, model, legend)
-        trees[row["tree"]][node.number] = node
+            _set_split(node, split, model, legend)
     return trees
 
 
-def _set_split(node: Node, row: dict[str, Any], model: Model, legend: Legend) -> None:
-    feature, threshold = row["feature"], min(max(row["threshold"], -LARGEST), LARGEST)
-    node.feature, node.gain = legend.names[feature], row["gain"]
-    node.yes, node.no = row["left"], row["right"]
-    node.missing = node.yes if row["missing_left"] else node.no
-    if row["levels"] is not None:
+def _set_split(node: Node, split: Any, model: Model, legend: Legend) -> None:
+    feature, node.gain, node.yes, node.no, missing_left, levels, threshold, single = split
+    node.feature, node.missing = legend.names[feature], node.yes if missing_left else node.no
+    if levels is not None:
         codes = model.schema.columns[feature].level_positions
-        node.test = [codes.get(level, level) for level in row["levels"]]
+        node.test = [codes.get(level, level) for level in levels]
     elif legend.types[feature] == "i":
         node.yes, node.no = (node.yes, node.no) if threshold > 1 else (node.no, node.yes)
     else:
-        node.test = math.ceil(threshold) if legend.types[feature] == "int" else ceiling(threshold)
+        node.test = math.ceil(threshold) if legend.types[feature] == "int" else single
 
 
 def _number(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(_number, value))}]"
-    return str(value) if isinstance(value, int | list) else f"{np.float32(value):.9g}"
+    if isinstance(value, float):
+        return f"{c_float(value).value:.9g}"
+    return f"[{', '.join(map(_number, value))}]" if isinstance(value, tuple) else str(value)
 
 
+@lru_cache(4096)
 def _escaped(name: str) -> str:
     return json.dumps(name, ensure_ascii=False)[1:-1]
 
@@ -105,8 +113,10 @@ def _label(node: Node) -> str:
 
 
 def _statistics(node: Node, with_stats: bool) -> dict[str, str]:
-    found = ({"gain": node.gain} if node.value is None else {}) | {"cover": node.cover}
-    return {name: _number(value) for name, value in found.items() if with_stats}
+    if not with_stats:
+        return {}
+    cover = {"cover": _number(node.cover)}
+    return cover if node.value is not None else {"gain": _number(node.gain), **cover}
 
 
 def _ways(node: Node) -> dict[str, int]:
@@ -127,9 +137,11 @@ def as_text(tree: dict[int, Node], with_stats: bool) -> str:
     for node in _depth_first(tree):
         body = _label(node)
         if node.value is None:
-            body = f"[{body}] " + ",".join(f"{way}={to}" for way, to in _ways(node).items())
-        extras = "".join(f",{name}={text}" for name, text in _statistics(node, with_stats).items())
-        lines.append("\t" * node.depth + f"{node.number}:{body}{extras}\n")
+            missing = "" if node.test is None else f",missing={node.missing}"
+            body = f"[{body}] yes={node.yes},no={node.no}{missing}"
+        for name, text in _statistics(node, with_stats).items():
+            body += f",{name}={text}"
+        lines.append("\t" * node.depth + f"{node.number}:{body}\n")
     return "".join(lines)
 
 

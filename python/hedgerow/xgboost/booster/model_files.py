@@ -46,9 +46,9 @@ def write(contents: Contents, *, is_text: bool) -> bytes:
         learner["objective"] = objective_section(settings)
     learner |= {"feature_names": contents.names or [], "attributes": dict(contents.attributes)}
     learner["feature_types"] = contents.types or learner["feature_types"]
-    plain = exporting.to_bytes(document, is_text=is_text)
-    if (fingerprint := read(plain).model.fingerprint) == model.fingerprint:
-        return plain
+    fingerprint = read(exporting.to_bytes(document, is_text=False)).model.fingerprint
+    if fingerprint == model.fingerprint:
+        return exporting.to_bytes(document, is_text=is_text)
     exact = {
         "stands_for": fingerprint,
         "objective": None if learner["objective"]["name"] == name else objective_section(settings),

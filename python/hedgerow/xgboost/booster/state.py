@@ -218,12 +218,13 @@ class State:
     def __getstate__(self) -> dict[str, Any]:
         scorer = self._fitted() if self._cache else self._current()
         state: dict[str, Any] = self.__dict__ | {"_fit": None, "_cache": [], "_scorer": None}
-        return state | {"_model": scorer and scorer.model.to_bytes()}
+        return state | {"_model": scorer and scorer.model}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if (content := self.__dict__.pop("_model")) is not None:
-            self._scorer = Scorer(load(content))
+        if (model := self.__dict__.pop("_model")) is not None:
+            # Earlier pickles hold the model's file.
+            self._scorer = Scorer(load(model) if isinstance(model, bytes) else model)
 
     def copy(self) -> Self:
         """Models never change, so the two share one."""

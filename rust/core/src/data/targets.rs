@@ -159,11 +159,6 @@ impl Targets {
         self.outputs
     }
 
-    /// The sum of the weights.
-    pub fn total_weight(&self) -> f64 {
-        self.total_weight
-    }
-
     /// Each output's weighted mean label.
     pub fn means(&self) -> Result<Vec<f64>> {
         let mut sums: Vec<_> = (0..self.outputs).map(|_| ExactSum::default()).collect();

@@ -43,6 +43,18 @@ pub struct SplitRecord<'a> {
 }
 
 impl Model {
+    /// For each feature, the number of its splits, their total gain and their total cover.
+    pub fn split_totals(&self) -> Vec<[f64; 3]> {
+        let mut totals = vec![[0.0; 3]; self.schema.features()];
+        for node in self.trees.iter().flat_map(|tree| tree.nodes()) {
+            if let Kind::Branch { rule, gain, .. } = &node.kind {
+                let [count, gains, covers] = &mut totals[rule.feature as usize];
+                (*count, *gains, *covers) = (*count + 1.0, *gains + gain, *covers + node.cover);
+            }
+        }
+        totals
+    }
+
     /// The nodes of some trees, each tree's level by level.
     pub fn nodes(&self, trees: Range<usize>) -> Result<Vec<NodeRecord<'_>>> {
         let count = self.trees.len();

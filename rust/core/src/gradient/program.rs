@@ -104,7 +104,7 @@ impl TryFrom<Unchecked> for Program {
 impl Program {
     /// Parses a program such as `{"steps": ["margin", {"exp": 0}], "results": [1]}`.
     pub fn from_json(json: &str) -> Result<Self> {
-        serde_json::from_str(json).map_err(|error| Error::Invalid(error.to_string()))
+        serde_json::from_str(json).map_err(Error::invalid)
     }
 
     /// Fails unless the program, which is `what`, gives `count` results.

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use serde_json::Value;
+pub use ubjson::to_json as ubjson_to_json;
 
 use crate::error::ensure;
 use crate::model::{Kind, Node, Rule, Test, Values};

@@ -25,6 +25,16 @@ pub fn from_slice<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     }
 }
 
+/// The same document as JSON, with each float32 in its fewest digits.
+pub fn to_json(bytes: &[u8]) -> crate::Result<Vec<u8>> {
+    let (mut reader, mut json) = (Reader { rest: bytes, depth: 0 }, Vec::new());
+    let marker = reader.marker().map_err(crate::Error::invalid)?;
+    let writer = &mut serde_json::Serializer::new(&mut json);
+    serde_transcode::transcode(Item { reader: &mut reader, marker }, writer)
+        .map_err(crate::Error::invalid)?;
+    Ok(json)
+}
+
 struct Reader<'a> {
     rest: &'a [u8],
     depth: usize,

@@ -106,15 +106,11 @@ struct TreeFile<'a> {
 }
 
 pub fn read_json(file: &[u8]) -> Result<Foreign> {
-    convert(serde_json::from_slice(&standard_json(file)).map_err(invalid)?)
+    convert(serde_json::from_slice(&standard_json(file)).map_err(Error::invalid)?)
 }
 
 pub fn read_ubjson(file: &[u8]) -> Result<Foreign> {
-    convert(ubjson::from_slice(file).map_err(invalid)?)
-}
-
-fn invalid(error: impl ToString) -> Error {
-    Error::Invalid(error.to_string())
+    convert(ubjson::from_slice(file).map_err(Error::invalid)?)
 }
 
 /// Replaces the bare `NaN` and `Infinity`, which JSON lacks, by numbers that overflow float32.
@@ -152,7 +148,7 @@ fn convert(File { version, mut learner }: File) -> Result<Foreign> {
         "its booster is {name}; only trees can be loaded"
     );
     let model = model.or(gbtree.and_then(|nested| nested.model));
-    let model = model.ok_or_else(|| invalid("its booster has no model"))?;
+    let model = model.ok_or_else(|| Error::invalid("its booster has no model"))?;
     let weights = if weight_drop.is_empty() { &model.weight_drop } else { &weight_drop };
     let count = setting(&model.gbtree_model_param, "num_trees", None)?;
     ensure!(
@@ -174,7 +170,7 @@ fn convert(File { version, mut learner }: File) -> Result<Foreign> {
 
 fn setting(settings: &Settings, name: &str, default: Option<usize>) -> Result<usize> {
     let value = settings.get(name).map_or(default, |text| text.parse().ok());
-    value.ok_or_else(|| invalid(format_args!("its {name} is not a count")))
+    value.ok_or_else(|| Error::invalid(format_args!("its {name} is not a count")))
 }
 
 impl Ensemble<'_> {
@@ -217,8 +213,12 @@ impl TreeFile<'_> {
             } else {
                 self.branch(node)
             }
-            .ok_or_else(|| invalid(format_args!("node {node} has bad indices, type or values")))?;
-            budget = budget.checked_sub(size).ok_or_else(|| invalid("nodes share their lists"))?;
+            .ok_or_else(|| {
+                Error::invalid(format_args!("node {node} has bad indices, type or values"))
+            })?;
+            budget = budget
+                .checked_sub(size)
+                .ok_or_else(|| Error::invalid("nodes share their lists"))?;
             let cover = self.sum_hessian.single(node).unwrap_or(0.0);
             Ok(ForeignNode { number: node as u32, cover, content })
         })

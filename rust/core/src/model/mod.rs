@@ -5,6 +5,7 @@ mod rework;
 mod schema;
 mod statistics;
 mod tree;
+mod tree_file;
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
