@@ -42,25 +42,30 @@ def _to_matrix(X):
     return np.ascontiguousarray(X.assign(**codes).to_numpy(np.float32))
 
 
-def hedgerow(hr, task, split, threads):
-    if task.is_one_tree:
-        tree = hr.CARTClassifier(max_depth=task.max_depth, n_jobs=threads).fit(split.X, split.y)
-        return lambda: tree.predict_proba(split.X_test)
+def native_params(task, threads):
     params = {
         "objective": task.objective,
         "n_estimators": task.rounds,
         "learning_rate": task.learning_rate,
         "max_depth": task.max_depth,
         "max_bin": task.max_bin,
+        "eval_metric": task.metric,
         "n_jobs": threads,
         "verbose": False,
     }
+    return params | task.options
+
+
+def hedgerow(hr, task, split, threads):
+    if task.is_one_tree:
+        tree = hr.CARTClassifier(max_depth=task.max_depth, n_jobs=threads).fit(split.X, split.y)
+        return lambda: tree.predict_proba(split.X_test)
+    params = native_params(task, threads)
     if task.formulas:
         params["objective"] = hr.objectives.from_loss(*task.formulas)
     if task.metric:
-        watched = hr.Dataset(split.X_test, split.y_test, **split.test_extras)
-        params |= {"eval_set": [watched], "eval_metric": task.metric}
-    model = hr.train(hr.Dataset(split.X, split.y, **split.extras), **params | task.options)
+        params["eval_set"] = [hr.Dataset(split.X_test, split.y_test, **split.test_extras)]
+    model = hr.train(hr.Dataset(split.X, split.y, **split.extras), **params)
     return lambda: model.predict(split.X_test, offset=split.test_extras.get("offset"))
 
 
@@ -93,7 +98,7 @@ def _like_xgboost(module, task, split, threads, make_matrix):
     params |= task.options | ({"max_bin": task.max_bin} if task.max_bin else {})
     if "monotone_constraints" in params:
         params["monotone_constraints"] = tuple(params["monotone_constraints"])
-    if "interaction_constraints" in params and module.__name__ == "xgboost":
+    if "interaction_constraints" in params and module.__name__ != "hessboost":
         params["interaction_constraints"] = str(params["interaction_constraints"])
 
     def matrix(X, y, extras, reference):
@@ -166,6 +171,8 @@ def lightgbm(lgb, task, split, threads):
         "max_leaves": "num_leaves",
         "subsample": lambda share: {"bagging_fraction": share, "bagging_freq": 1},
         "colsample_bytree": "feature_fraction",
+        "reg_alpha": "lambda_l1",
+        "max_delta_step": "max_delta_step",
         "quantile_alpha": _one_level("alpha"),
     }
     params = _translated(task.options, options) | _class_count(task, "num_class")
