@@ -20,7 +20,7 @@ jobs:
       - run: .ci/run
 
   wheel:
-    name: ${{ matrix.platform.name }}, Python ${{ matrix.python }}
+    name: ${{ matrix.platform.target }}, Python ${{ matrix.python }}
     runs-on: ${{ matrix.platform.runner }}
     strategy:
       fail-fast: false
@@ -28,20 +28,22 @@ jobs:
         # The first gives the abi3 wheel, which serves every later Python that has a GIL.
         python: ["3.11", "3.14t"]
         platform:
-          - { name: linux-x86_64, runner: ubuntu-latest, policy: "2_28" }
-          - { name: linux-aarch64, runner: ubuntu-24.04-arm, policy: "2_28" }
-          - { name: musl-x86_64, runner: ubuntu-latest, policy: musllinux_1_2 }
-          - { name: macos-arm64, runner: macos-latest }
-          - { name: macos-x86_64, runner: macos-15-intel }
-          - { name: windows-x86_64, runner: windows-latest }
+          - { target: x86_64-unknown-linux-gnu, runner: ubuntu-latest, policy: "2_28" }
+          - { target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm, policy: "2_28" }
+          - { target: x86_64-unknown-linux-musl, runner: ubuntu-latest, policy: musllinux_1_2 }
+          - { target: aarch64-apple-darwin, runner: macos-latest }
+          - { target: x86_64-apple-darwin, runner: macos-15-intel }
+          - { target: x86_64-pc-windows-msvc, runner: windows-latest }
         exclude:
           # Python's Alpine images, which test the musl wheel, have no free-threaded build.
-          - { python: "3.14t", platform: { name: musl-x86_64 } }
+          - { python: "3.14t", platform: { target: x86_64-unknown-linux-musl } }
     defaults:
       run:
         shell: bash
     env:
-      TESTS: tests/test_laws.py tests/test_model.py tests/test_fixed_point.py
+      TEST: >-
+        pip install hypothesis pandas pytest scipy && python -m pytest
+        tests/test_laws.py tests/test_model.py tests/test_fixed_point.py tests/test_predicting.py
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -49,26 +51,31 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: PyO3/maturin-action@v1
         with:
+          target: ${{ matrix.platform.target }}
           manylinux: ${{ matrix.platform.policy }}
           args: >-
             --release --locked --out dist
-            --interpreter ${{ runner.os == 'Linux' && matrix.python || 'python' }}
+            --interpreter ${{ runner.os == 'Linux' && format('python{0}', matrix.python) || 'python' }}
       - name: Test the wheel
         if: matrix.platform.policy != 'musllinux_1_2'
+        env:
+          # Windows has neither fork nor Unix's permissions.
+          PYTEST_ADDOPTS: ${{ runner.os == 'Windows' && '-k "not fork and not permissions"' || '' }}
         run: |
-          python -m pip install dist/*.whl hypothesis pandas pytest
-          read -ra tests <<< "$TESTS"
-          python -m pytest "${tests[@]}"
+          pip install dist/*.whl
+          python examples/demo.py
+          sh -c "$TEST"
       - name: Test the wheel on Alpine
         if: matrix.platform.policy == 'musllinux_1_2'
-        # scikit-learn has no musl wheels, and only the estimators need it.
+        env:
+          # scikit-learn has no musl wheels. Only estimators need it, and one test unpickles some.
+          PYTEST_ADDOPTS: -k "not every_format_version"
         run: >-
-          docker run --volume "$PWD:/src" --workdir /src python:3.11-alpine sh -c
-          "pip install numpy pandas tqdm hypothesis pytest && pip install --no-deps dist/*.whl
-          && python -m pytest tests/test_fixed_point.py"
+          docker run --env PYTEST_ADDOPTS --volume "$PWD:/src" --workdir /src python:3.11-alpine
+          sh -c "pip install --no-deps dist/*.whl tqdm && $TEST"
       - uses: actions/upload-artifact@v4
         with:
-          name: wheel-${{ matrix.platform.name }}-${{ matrix.python }}
+          name: wheel-${{ matrix.platform.target }}-${{ matrix.python }}
           path: dist
 
   sdist:
