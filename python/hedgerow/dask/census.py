@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..batched import Batched
+from ..checks import prefixed
+from ..data.batched import Batched
 from ..inputs.batches import join, read_batch
 from ..inputs.labels import Vector
 from ..inputs.queries import read_queries
@@ -15,8 +16,6 @@ from ..inputs.schema import Schema
 from ..inputs.tables import to_table
 from ..inputs.uniting import Union
 from ..task import MOST_CLASSES
-
-_OF_ROWS = ("missing", "categorical_features")
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,13 @@ def summarise(parts: Mapping[str, Any], number: int, given: Mapping[str, Any]) -
         batch = read_batch(parts)
         if not batch.table.rows or ((kept := batch.kept()) is not None and not len(kept)):
             return Summary(batch.table.rows)
-        data = Batched(lambda: [batch], {name: given.get(name) for name in _OF_ROWS})
+        settings = {name: given.get(name) for name in ("missing", "categorical_features")}
+        data = Batched(lambda: [batch], settings)
         schema = data.schema(given)
         if "offset" in batch.fields:  # a member could not say which row is bad
             Vector("offset", batch.fields["offset"]).keep(kept).numbers()
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"in partition {number}, {error}") from None
+        raise prefixed(f"in partition {number},", error) from None
     queries = None
     if data.queries is not None:
         firsts = np.unique(data.queries, return_index=True)[1]
