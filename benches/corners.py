@@ -174,7 +174,7 @@ def xgboost_uses(xgb, split, path):
         "load and predict": lambda one=X[:1]: predict(xgb.Booster(model_file=path), one),
         "pickle": lambda: pickle.loads(pickle.dumps(booster)),
         "importance": lambda: booster.get_score(importance_type="gain"),
-        "dump": lambda: booster.get_dump(with_stats=True),
+        "dump": None if is_hessboost else lambda: booster.get_dump(with_stats=True),
         "weights": lambda: train(20, 1 + split.y),
         "continue": lambda: train(20, xgb_model=booster),
         "cv": lambda: xgb.cv(params, matrix(label=split.y), 10, nfold=3),
@@ -216,11 +216,7 @@ def measure(entrant, feature, kind, size, folder):
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)
-    except Exception as error:
-        if entrant in OURS:
-            raise
-        if not isinstance(error, NotImplementedError):
-            print(f"{entrant} cannot do {feature}, {kind}: {error!r:.150}", file=sys.stderr)
+    except NotImplementedError:
         return None
     return statistics.median(times) if times else None
 

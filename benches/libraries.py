@@ -96,6 +96,8 @@ def _like_xgboost(module, task, split, threads, make_matrix):
         "nthread": threads,
     }
     params |= task.options | ({"max_bin": task.max_bin} if task.max_bin else {})
+    if "rate_drop" in params and module.__name__ == "hessboost":
+        params["booster"] = "dart"
     if "monotone_constraints" in params:
         params["monotone_constraints"] = tuple(params["monotone_constraints"])
     if "interaction_constraints" in params and module.__name__ != "hessboost":
@@ -130,7 +132,8 @@ def xgboost(xgb, task, split, threads):
 
 def hessboost(hb, task, split, threads):
     def matrix(X, _, **given):
-        return hb.DMatrix(X, copy=not isinstance(X, np.ndarray), **given)
+        can_borrow = isinstance(X, np.ndarray) and X.dtype == np.float32
+        return hb.DMatrix(X, copy=not can_borrow, **given)
 
     model = _like_xgboost(hb, task, split, threads, matrix)
     return lambda: model.predict(split.X_test, base_margin=split.test_extras.get("offset"))

@@ -14,7 +14,7 @@ from .trees import Tree, rounds_of
 try:
     from onnx import TensorProto, helper, numpy_helper
 except ImportError as error:
-    raise ImportError("format='onnx' needs onnx: pip install 'hedgerow[onnx]'") from error
+    raise ImportError("format='onnx' needs onnx: pip install onnx") from error
 
 if TYPE_CHECKING:
     from ..model import Model

@@ -88,17 +88,17 @@ def _by_output(nodes: _Nodes, columns: tuple[Column, ...], scale: float) -> list
         refuse("a leaf is too large for float32")
     is_swapped, tests = _tests(nodes, columns)
     order, is_branch = _order(nodes, is_swapped), nodes["feature"] >= 0
-    fields = {name: values[order] for name, values in tests.items()}
+    fields = {name: field[order] for name, field in tests.items()}
     fields["feature"] = nodes["feature"][order].clip(0).astype(np.int32)
-    for name, values in ("gain", np.where(is_branch, nodes["gain"], 0)), ("cover", nodes["cover"]):
-        fields[name] = values[order].clip(None, LARGEST).astype(np.float32)
+    for name, field in ("gain", np.where(is_branch, nodes["gain"], 0)), ("cover", nodes["cover"]):
+        fields[name] = field[order].clip(None, LARGEST).astype(np.float32)
     # A branch's place is past the values, where a zero is put for each output.
     widths, values = nodes["value"], scale * nodes["all_values"]
     places = np.where(is_branch, len(values), widths.cumsum() - widths)[order]
     values, is_branch = np.append(values, np.zeros(widths.max())), is_branch[order]
 
     def parts(span: slice) -> list[Tree]:
-        own = {name: values[span] for name, values in fields.items()}
+        own = {name: field[span] for name, field in fields.items()}
         own["first"] = is_branch[span].cumsum(dtype=np.int32) * is_branch[span] * 2 - 1
         output, width = max(int(nodes["output"][span.start]), 0), widths[span.stop - 1]
         return [Tree(output + i, values[places[span] + i], **own) for i in range(width)]

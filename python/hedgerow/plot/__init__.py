@@ -6,7 +6,7 @@ Each function draws on `ax`, or else on a new figure of a size that fits, and re
 try:
     import matplotlib  # noqa: F401
 except ImportError as error:
-    raise ImportError("hedgerow.plot needs matplotlib: pip install 'hedgerow[plot]'") from error
+    raise ImportError("hedgerow.plot needs matplotlib: pip install matplotlib") from error
 
 from .diagram import tree
 from .models import importance, learning_curves, partial_dependence
