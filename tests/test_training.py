@@ -9,6 +9,7 @@ import pytest
 from helpers import fit, peak_bytes, run_python, saved
 from hypothesis import given
 from hypothesis import strategies as st
+from partitions import fields
 from strategies import make_problem, problems
 
 import hedgerow as hr
@@ -165,3 +166,20 @@ def test_more_fits_at_once_than_the_pool_has_threads():
 def test_a_validation_set_without_its_offset_is_named():
     with pytest.raises(ValueError, match="a set in eval_set needs its offset"):
         hr.train(hr.Dataset(X, Y, offset=Y), eval_set=[(X, Y)])
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"subsample": 0.7, "class_weight": "balanced"},
+        {"tree_method": "exact"},
+        {"tree_method": "approx"},
+        {"rate_drop": 0.5},
+        {"target_statistics": ["city"]},
+    ],
+)
+def test_the_training_set_is_judged_as_a_copy_of_it_is(params):
+    whole = fields(900, "logistic", is_weighted=True, has_offset=True)
+    data, params = hr.Dataset(**whole), params | {"objective": "logistic", "n_estimators": 4}
+    own, copied = hr.train(data, eval_set=[data, hr.Dataset(**whole)], **params).history
+    assert own == copied

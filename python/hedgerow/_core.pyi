@@ -159,12 +159,15 @@ class Trainer:
     ) -> None: ...
     def watch(
         self,
-        held: Matrix | Bins | list[int],
+        held: Matrix | Bins | list[int] | None,
         targets: Targets,
         batches: Iterable[Matrix],
         n_jobs: int | None,
     ) -> None:
-        """Adds a validation set. `batches` are its table, if there are trees already."""
+        """Adds a validation set: a table, bins, or some of the training rows, or with None all.
+
+        `batches` are its table, if there are trees already.
+        """
     def advance(
         self, source: Source, metrics: Metrics, most_rounds: int, n_jobs: int | None
     ) -> list[list[list[float]]]:
@@ -255,6 +258,9 @@ class Foreign:
     def assemble(
         self, schema: Schema, intercepts: list[float], link: Program, is_averaged: bool
     ) -> Model: ...
+
+def is_tidy(starts: NDArray[Any], indices: NDArray[Any], shape: tuple[int, int]) -> bool:
+    """Whether these make a CSR matrix in which each row's indices ascend."""
 
 def ubjson_to_json(file: bytes) -> bytes: ...
 def load(file: bytes) -> tuple[Model, str] | Foreign:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .explaining.dependence import PartialDependence
     from .explaining.explanation import Explanation
 
+_SCALARS = {bool, int, float, str}
+
 
 class Model(_core.RowScorer):
     """Trees, with all that is needed to score with them. It never changes, so threads may share it.
@@ -40,7 +42,7 @@ class Model(_core.RowScorer):
         self._core = core
         self._schema = schema
         self._classes = classes
-        self._params = deepcopy(dict(params))
+        self._params = _copied(params)
         self._history = metadata.map_scores(float, history)
         # What some ways of training leave behind, and no score depends on.
         self._notes = dict(notes or {})
@@ -65,7 +67,7 @@ class Model(_core.RowScorer):
     @property
     def params(self) -> dict[str, Any]:
         """The parameters that train this model again, from the same data and with no eval_set."""
-        return deepcopy(self._params)
+        return _copied(self._params)
 
     @property
     def history(self) -> list[dict[str, list[float]]]:
@@ -270,6 +272,10 @@ class Model(_core.RowScorer):
         elif self._classes is not None:
             facts += f", {len(self._classes)} classes"
         return f"<hedgerow.Model: {self.objective}, {facts}>"
+
+
+def _copied(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: v if v is None or type(v) in _SCALARS else deepcopy(v) for n, v in params.items()}
 
 
 def _as_one_offset(offset: Any) -> Any:

@@ -127,7 +127,9 @@ class Trainer:
         return rows
 
     def _route(self, other: Dataset) -> Any:
-        """Bins serve if every tree is cut at their edges."""
+        """The training rows need none. Bins serve if every tree is cut at their edges."""
+        if self._features.are_those_of(other) and not self._drops_trees:
+            return None
         # Scoring takes codes that binning refuses.
         has_codes = other.is_whole and any(column.kind == "code" for column in self._schema.columns)
         if self.params["tree_method"] != "hist" or self._drops_trees or has_codes:

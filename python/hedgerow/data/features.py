@@ -56,6 +56,11 @@ class Features:
     def matrix(self, use: Use, other: Dataset | None = None) -> _core.Matrix:
         return (other or self._data).matrix(self.schema, use)
 
+    def are_those_of(self, other: Dataset) -> bool:
+        """Whether a validation set is the training set, and is scored by these very features."""
+        is_same = other.is_whole and self._data.is_whole and other._table is self._data._table
+        return is_same and self.schema is self.model_schema
+
     def bins(self, max_bin: int | None, is_deep: bool, n_jobs: int | None) -> _core.Bins:
         return self._data.bins(self.schema, max_bin, is_deep, n_jobs)
 

@@ -1,5 +1,6 @@
 """Writing Universal Binary JSON (<https://ubjson.org>), as XGBoost reads it."""
 
+from functools import lru_cache
 from struct import Struct
 from typing import Any
 
@@ -19,7 +20,7 @@ def encode(value: Any) -> bytes:
         start, dtype = _ARRAYS[value.dtype]
         return start + _COUNT.pack(b"L", len(value)) + value.astype(dtype).tobytes()
     if isinstance(value, dict):
-        return b"{%b}" % b"".join([_text(key) + encode(item) for key, item in value.items()])
+        return b"{%b}" % b"".join([_key(key) + encode(item) for key, item in value.items()])
     if isinstance(value, list):
         return b"".join([b"[#", _COUNT.pack(b"L", len(value)), *map(encode, value)])
     if isinstance(value, str):
@@ -29,3 +30,6 @@ def encode(value: Any) -> bytes:
 
 def _text(text: str) -> bytes:
     return _COUNT.pack(b"L", len(content := text.encode())) + content
+
+
+_key = lru_cache(_text)

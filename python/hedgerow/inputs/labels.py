@@ -100,7 +100,8 @@ class Vector:
         else:
             position_of = {label: position for position, label in enumerate(classes.tolist())}
             found = np.array([position_of.get(label, -1) for label in self.values.tolist()])
-        self.require(found >= 0, f"the classes in training are {classes}")
+        if (found < 0).any():  # printing an array is slow
+            self.require(found >= 0, f"the classes in training are {classes}")
         return found.astype(np.float64)
 
 

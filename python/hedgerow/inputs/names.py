@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -23,9 +24,12 @@ def to_names(labels: Iterable[Any]) -> list[Name]:
 
 def is_from(X: object, module: str, *classes: str) -> bool:
     """`isinstance`, without importing the library."""
-    return module in sys.modules and isinstance(
-        X, tuple(getattr(sys.modules[module], c) for c in classes)
-    )
+    return module in sys.modules and isinstance(X, _classes(module, classes))
+
+
+@cache
+def _classes(module: str, names: tuple[str, ...]) -> tuple[type, ...]:
+    return tuple(getattr(sys.modules[module], name) for name in names)
 
 
 def match_columns(

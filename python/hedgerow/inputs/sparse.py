@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .arrays import is_missing_value, readable
 from .columns import Numbers
 
@@ -48,9 +49,14 @@ class Scattered:
 
 def tidy(matrix: Any) -> Any:
     """A checked CSR or CSC matrix, sorted and without duplicates. The original is unchanged."""
+    if is_compressed := matrix.format in ("csr", "csc"):
+        shape = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
+        is_whole = matrix.data.shape == matrix.indices.shape
+        if is_whole and _core.is_tidy(matrix.indptr, matrix.indices, shape):
+            return matrix  # SciPy's checks take several times as long as scoring a row
     from scipy import sparse
 
-    if matrix.format in ("csr", "csc"):
+    if is_compressed:
         build = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
         matrix = build((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
         try:

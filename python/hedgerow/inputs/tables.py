@@ -1,7 +1,6 @@
 """Taking any container apart into named columns."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -144,8 +143,14 @@ def _from_sparse(matrix: Any) -> Table:
     _require_two_dimensions(matrix)
     refuse_complex("X", matrix)
     matrix = sparse.tidy(matrix)
-    by_column = cache(matrix.tocsc)
-    table = Table(matrix.shape, None, lambda i: Scattered.of_matrix(by_column(), i))
+    held = matrix
+
+    def convert(position: int) -> Scattered:
+        nonlocal held
+        held = held.tocsc()  # which is free from then on
+        return Scattered.of_matrix(held, position)
+
+    table = Table(matrix.shape, None, convert)
     table.sparse = matrix
     return table
 

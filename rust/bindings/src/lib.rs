@@ -39,7 +39,7 @@ mod _core {
         model::{Foreign, Model, Program, load, ubjson_to_json},
         row::RowScorer,
         share::Share,
-        table::{Matrix, Schema},
+        table::{Matrix, Schema, is_tidy},
         trainer::Trainer,
     };
 

@@ -114,6 +114,20 @@ impl Matrix {
     }
 }
 
+#[pyfunction]
+pub fn is_tidy(starts: &Bound<PyAny>, indices: &Bound<PyAny>, shape: (usize, usize)) -> bool {
+    fn check<T: Element + Copy + Into<i64>>(
+        parts: [&Bound<PyAny>; 2],
+        shape: (usize, usize),
+    ) -> Option<bool> {
+        let [starts, indices] =
+            parts.map(|part| part.cast::<PyArray1<T>>().ok()?.try_readonly().ok());
+        Some(Compressed::is_tidy(starts?.as_slice().ok()?, indices?.as_slice().ok()?, shape))
+    }
+    let parts = [starts, indices];
+    check::<i32>(parts, shape).or_else(|| check::<i64>(parts, shape)).unwrap_or(false)
+}
+
 /// Shows `add` each matrix that Python yields, with the number of rows before it.
 ///
 /// `work` is the nanoseconds that this takes for each value.

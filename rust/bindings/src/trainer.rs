@@ -41,7 +41,20 @@ impl Source<'_> {
 enum AnyRoute {
     Table(Py<Matrix>),
     Bins(Py<Bins>),
-    HeldOut(Vec<u32>),
+    /// `None` stands for all the training rows.
+    Rows(Option<Vec<u32>>),
+}
+
+impl AnyRoute {
+    /// `matrix` is its table, borrowed. `margins` are the training rows'.
+    fn view<'a>(&'a self, matrix: Option<&'a hedgerow::Matrix>, margins: &'a [f64]) -> Route<'a> {
+        match self {
+            Self::Table(_) => Route::Table(matrix.expect("it was borrowed")),
+            Self::Bins(bins) => Route::Bins(&bins.get().0),
+            Self::Rows(Some(rows)) => Route::HeldOut(rows, margins),
+            Self::Rows(None) => Route::Training(margins),
+        }
+    }
 }
 
 #[pyclass(module = "hedgerow._core")]
@@ -119,37 +132,22 @@ impl Trainer {
         let matrices = view_all(&borrowed)?;
         let work = core.work() + validations.iter().map(|(_, state)| state.work()).sum::<usize>();
 
-        run_on(
-            py,
-            (tables, targets),
-            n_jobs,
-            work.saturating_mul(most_rounds),
-            |tables, threads| {
-                let (start, mut scores) = (Instant::now(), Vec::new());
-                // Peers must stop together, and their clocks differ.
-                let has_time = || targets.share().has_peers() || start.elapsed() < TIME_SLICE;
-                while scores.len() < most_rounds && (scores.is_empty() || has_time()) {
-                    let changes = core.step(derivatives, tables, threads)?;
-                    let sets =
-                        validations.iter_mut().zip(&matrices).map(|((held, state), matrix)| {
-                            let route = match (&*held, matrix) {
-                                (AnyRoute::Bins(bins), _) => Route::Bins(&bins.get().0),
-                                (AnyRoute::HeldOut(rows), _) => {
-                                    Route::HeldOut(rows, core.current_margins())
-                                }
-                                (AnyRoute::Table(_), matrix) => {
-                                    Route::Table(matrix.as_ref().expect("it was borrowed"))
-                                }
-                            };
-                            state
-                                .update(route, &changes, threads)
-                                .and_then(|()| state.judge(&metrics.0, threads))
-                        });
-                    scores.push(sets.collect::<hedgerow::Result<_>>()?);
-                }
-                Ok(scores)
-            },
-        )
+        let work = work.saturating_mul(most_rounds);
+        run_on(py, (tables, targets), n_jobs, work, |tables, threads| {
+            let (start, mut scores) = (Instant::now(), Vec::new());
+            // Peers must stop together, and their clocks differ.
+            let has_time = || targets.share().has_peers() || start.elapsed() < TIME_SLICE;
+            while scores.len() < most_rounds && (scores.is_empty() || has_time()) {
+                let changes = core.step(derivatives, tables, threads)?;
+                let sets = validations.iter_mut().zip(&matrices).map(|((held, state), matrix)| {
+                    let route = held.view(matrix.as_ref(), core.current_margins());
+                    state.update(route, &changes, threads)?;
+                    state.judge(&metrics.0, threads)
+                });
+                scores.push(sets.collect::<hedgerow::Result<_>>()?);
+            }
+            Ok(scores)
+        })
     }
 
     fn refit(&mut self, py: Python, model: &Model, source: Source, n_jobs: Jobs) -> PyResult<()> {

@@ -53,6 +53,8 @@ pub enum Route<'a> {
     Bins(&'a Bins),
     /// They are these rows of the training table, with weight zero, whose margins are given.
     HeldOut(&'a [u32], &'a [f64]),
+    /// They are the training rows, whose margins are given.
+    Training(&'a [f64]),
 }
 
 /// The margins of a validation set, kept up to date round by round.
@@ -106,6 +108,7 @@ impl Validation {
             Route::Table(matrix) => matrix.rows(),
             Route::Bins(bins) => bins.rows,
             Route::HeldOut(held, _) => held.len(),
+            Route::Training(margins) => margins.len() / outputs,
         };
         ensure!(found == rows, "a validation set has {found} rows but {rows} labels");
         match route {
@@ -122,6 +125,7 @@ impl Validation {
                     })
                 })?;
             }
+            Route::Training(margins) => self.margins.copy_from_slice(margins),
             Route::HeldOut(held, all) => {
                 for (margins, all) in
                     self.margins.chunks_mut(rows).zip(all.chunks(all.len() / outputs))

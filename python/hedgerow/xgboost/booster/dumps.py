@@ -10,8 +10,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ...exporting.trees import LARGEST, ceiling
 from ...model import Model
 from ..errors import XGBoostError

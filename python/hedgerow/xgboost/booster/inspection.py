@@ -1,6 +1,7 @@
 """The booster's methods that describe its trees."""
 
 import os
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -64,7 +65,8 @@ class Inspection(State):
             kind = _IMPORTANCES("importance_type", importance_type)
             counts = model.importance("count")
             scores = counts if kind == "weight" else model.importance(kind)
-        return {names[int(i)]: float(np.float32(scores[i])) for i in counts if counts[i]}
+        singles = np.array([*scores.values()], np.float32).tolist()
+        return dict(compress(zip(names, singles, strict=False), counts.values()))
 
     def get_fscore(self, fmap: File = "") -> dict[str, float]:
         return self.get_score(fmap)

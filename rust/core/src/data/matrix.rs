@@ -143,7 +143,7 @@ impl<'a> Matrix<'a> {
             Table::SparseRows(_) => Err(Error::Invalid("training needs sparse columns".into())),
             Table::SparseColumns(sparse) => (0..features.len()).try_for_each(|position| {
                 let (feature, mut result) = (features[position].0, Ok(()));
-                sparse.for_each_block(feature, &mut blocks, |indices, values| {
+                sparse.for_each_block(feature..feature + 1, &mut blocks, |indices, values| {
                     rows.iter_mut().zip(indices).for_each(|(row, &index)| *row = index as u32);
                     self.schema.reading(feature).apply_to(values);
                     if result.is_ok() {

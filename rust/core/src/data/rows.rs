@@ -5,6 +5,7 @@
 //! no copy. Sums are exact, so how the table is sharded never shows in the model.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -52,9 +53,15 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    pub fn rows(&self) -> impl Iterator<Item = usize> {
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = usize> {
         let base = self.base as usize;
         self.offsets.iter().map(move |&offset| base + usize::from(offset))
+    }
+
+    /// Its rows, if they are consecutive.
+    pub fn as_range(&self) -> Option<Range<usize>> {
+        let (first, last) = (self.rows().next()?, self.rows().next_back()?);
+        (last - first + 1 == self.offsets.len()).then_some(first..last + 1)
     }
 
     /// The rows whose offset passes `goes_left`, and the others.

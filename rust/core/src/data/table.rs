@@ -1,5 +1,7 @@
 //! The forms in which a caller can lend a table. None of them is copied.
 
+use std::ops::Range;
+
 use ndarray::{ArrayView2, Axis, Zip};
 use num_traits::AsPrimitive;
 
@@ -88,14 +90,32 @@ pub(super) fn read_chunks(chunks: &[Chunk], mut start: usize, mut out: &mut [f64
 }
 
 impl Compressed<'_> {
-    /// Calls `visit` with the indices and values of one column, or one row, a block at a time.
+    /// Whether these make so many lines of such a length, and each line's indices ascend.
+    pub fn is_tidy<T: Copy + Into<i64>>(
+        starts: &[T],
+        indices: &[T],
+        (lines, length): (usize, usize),
+    ) -> bool {
+        let place = |&start: &T| start.into() as usize;
+        let is_in_order = |line: &[T]| {
+            line.windows(2).fold(true, |all, two| all & (two[0].into() < two[1].into()))
+                && [line.first(), line.last()].into_iter().flatten().all(|end| place(end) < length)
+        };
+        starts.len() == lines + 1
+            && [0, lines].map(|line| place(&starts[line])) == [0, indices.len()]
+            && starts
+                .windows(2)
+                .all(|ends| indices.get(place(&ends[0])..place(&ends[1])).is_some_and(is_in_order))
+    }
+
+    /// Calls `visit` with the indices and values of some columns, or rows, a block at a time.
     pub(crate) fn for_each_block(
         &self,
-        line: usize,
+        lines: Range<usize>,
         [indices, values]: &mut [Block; 2],
         mut visit: impl FnMut(&[f64], &mut [f64]),
     ) {
-        let (start, end) = (self.starts[line] as usize, self.starts[line + 1] as usize);
+        let (start, end) = (self.starts[lines.start] as usize, self.starts[lines.end] as usize);
         for start in (start..end).step_by(BLOCK_ROWS) {
             let len = BLOCK_ROWS.min(end - start);
             self.indices.read(0, start, &mut indices[..len]);

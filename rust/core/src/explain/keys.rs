@@ -77,7 +77,7 @@ pub fn read_rows(matrix: &Matrix) -> Result<Vec<f64>> {
             row.iter_mut()
                 .enumerate()
                 .for_each(|(f, value)| *value = matrix.blank(f).unwrap_or(0.0));
-            sparse.for_each_block(line, blocks, |features, values| {
+            sparse.for_each_block(line..line + 1, blocks, |features, values| {
                 let entries = features.iter().map(|&feature| feature as usize).zip(&*values);
                 for (feature, &value) in entries.filter(|&(feature, _)| feature < width) {
                     row[feature] = matrix.schema.reading(feature).apply(value);

@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use super::{Grid, Packed, Packing, Pair};
 use crate::data::{Role, Rows};
 use crate::kernels::memory::collect;
+use crate::kernels::vectorized;
 use crate::{Result, Share, Threads};
 
 /// By chance a few gradients are always near zero. One in this many may be blurred, and one
@@ -59,12 +60,15 @@ impl<'a> Rounded<'a> {
             // A packed row is sharp on its own grid, so it is on any finer one.
             let wide = root.runs.iter().filter(|run| run.role == Role::Wide);
             let (mut gradients, mut hessians) = (0, 0);
-            for run in wide {
-                for [g, h] in run.rows().map(|row| is_blurred(pairs[row])) {
-                    gradients += usize::from(g);
-                    hessians += usize::from(h);
+            let mut count = |[g, h]: [bool; 2]| {
+                (gradients, hessians) = (gradients + usize::from(g), hessians + usize::from(h));
+            };
+            vectorized!(for run in wide {
+                match run.as_range() {
+                    Some(rows) => pairs[rows].iter().for_each(|&pair| count(is_blurred(pair))),
+                    None => run.rows().for_each(|row| count(is_blurred(pairs[row]))),
                 }
-            }
+            });
             let blurred = share.sum(vec![Pair { g: gradients as f64, h: hessians as f64 }])?[0];
             Ok(blurred.h > 0.0 || blurred.g > (1 + all_rows / ROWS_PER_BLURRED) as f64)
         };

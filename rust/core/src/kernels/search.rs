@@ -24,6 +24,22 @@ impl Node {
         }
         counts.reduce_sum().wrapping_neg() as u32
     }
+
+    /// The same for many values, with one in each lane, which spares adding the lanes up.
+    #[inline(always)]
+    fn count_each<S: Simd>(self, simd: S, values: &[f64], counts: &mut [u32]) {
+        let (lanes, whole) = (S::f64s::LEN, values.len() - values.len() % S::f64s::LEN);
+        for (values, counts) in values.chunks_exact(lanes).zip(counts.chunks_exact_mut(lanes)) {
+            let (values, mut found) = (S::f64s::from_slice(simd, values), S::i64s::splat(simd, 0));
+            for edge in self.0 {
+                found -= values.simd_ge(edge).to_vector();
+            }
+            counts.iter_mut().zip(found.as_slice()).for_each(|(count, &n)| *count = n as u32);
+        }
+        for (&value, count) in values[whole..].iter().zip(&mut counts[whole..]) {
+            *count = self.count(simd, value);
+        }
+    }
 }
 
 /// Ascending floats, laid out as a wide tree whose nodes are each searched with a few vectors.
@@ -60,10 +76,7 @@ impl SearchTree {
     /// The [`Self::rank`] of each value. Level by level, many searches are under way at once.
     pub fn ranks(&self, values: &[f64], ranks: &mut [u32]) {
         vectorized!(simd => {
-            let root = self.root;
-            for (rank, &value) in ranks.iter_mut().zip(values) {
-                *rank = root.count(simd, value);
-            }
+            self.root.count_each(simd, values, &mut ranks[..values.len()]);
             for level in &self.levels {
                 for (rank, &value) in ranks.iter_mut().zip(values) {
                     *rank = descend(simd, level, *rank, value);

@@ -21,7 +21,8 @@ pub struct Block<'a> {
     keys: Vec<Column>,
     is_by_row: bool,
     rows: usize,
-    /// For a sparse table, the keys that are not those of a blank.
+    /// For a sparse table, each input's key for a blank, and where the keys are not those.
+    blanks: Vec<i8>,
     stored: Vec<(&'a Coder, usize)>,
     /// Each row's slot in the crown of the latest tree, counted from that tree's first.
     near: Column,
@@ -40,13 +41,10 @@ impl<'a> Block<'a> {
             forest.coders.inputs + forest.spare_inputs
         })?;
         let (stored, near, walks) = (Vec::new(), Column([0; _]), Box::default());
-        let mut block = Self { forest, matrix, keys, is_by_row, rows: 0, stored, near, walks };
-        let blanks = &mut [0.0; BLOCK_ROWS][..rows.min(BLOCK_ROWS)];
-        for coder in &forest.coders.list {
-            let Some(blank) = matrix.blank(coder.feature) else { break };
-            blanks.fill(blank);
-            block.encode(coder, blanks);
-        }
+        let blanks = if is_dense { Vec::new() } else { forest.coders.blank_keys(matrix)? };
+        let mut block =
+            Self { forest, matrix, keys, is_by_row, rows: 0, blanks, stored, near, walks };
+        block.fill_with_blanks();
         Ok(block)
     }
 
@@ -77,35 +75,56 @@ impl<'a> Block<'a> {
     }
 
     fn encode(&mut self, coder: &Coder, values: &[f64]) {
+        if !self.is_by_row {
+            return coder.encode(values, &mut self.keys);
+        }
+        vectorized!(simd => for (keys, &value) in self.keys_by_row().zip(values) {
+            coder.encode_one(simd, value, keys, 1);
+        });
+    }
+
+    fn fill_with_blanks(&mut self) {
         if self.is_by_row {
-            values.iter().enumerate().for_each(|(row, &value)| self.encode_one(coder, row, value));
+            let rows = cast_slice_mut(&mut self.keys).chunks_exact_mut(self.forest.row_len());
+            rows.for_each(|keys| keys[..self.blanks.len()].copy_from_slice(&self.blanks));
         } else {
-            coder.encode(values, &mut self.keys);
+            self.keys.iter_mut().zip(&self.blanks).for_each(|(keys, &blank)| keys.0.fill(blank));
         }
     }
 
-    #[inline]
-    fn encode_one(&mut self, coder: &Coder, row: usize, value: f64) {
-        let (first, stride) =
-            if self.is_by_row { (row * self.forest.row_len(), 1) } else { (row, BLOCK_ROWS) };
-        coder.encode_one(value, &mut cast_slice_mut(&mut self.keys)[first..], stride);
+    /// Undoes the last rows' entries one by one, or all at once if that is quicker.
+    fn erase_entries(&mut self) {
+        if self.is_by_row || self.stored.len() > self.blanks.len() {
+            self.fill_with_blanks();
+        } else {
+            for &(coder, row) in &self.stored {
+                coder.inputs().for_each(|input| self.keys[input].0[row] = self.blanks[input]);
+            }
+        }
+        self.stored.clear();
     }
 
     fn load_entries(&mut self, sparse: &Compressed, rows: Range<usize>) {
-        while let Some((coder, row)) = self.stored.pop() {
-            self.encode_one(coder, row, coder.reading.apply(sparse.blanks[coder.feature]));
-        }
-        let blocks = &mut [[0.0; _]; 2];
-        for (row, line) in rows.enumerate() {
-            sparse.for_each_block(line, blocks, |features, values| {
-                for (&feature, &value) in features.iter().zip(&*values) {
-                    for coder in self.forest.coders.of(feature as usize) {
-                        self.encode_one(coder, row, coder.reading.apply(value));
-                        self.stored.push((coder, row));
-                    }
+        self.erase_entries();
+        let (row_stride, stride) =
+            if self.is_by_row { (self.forest.row_len(), 1) } else { (1, BLOCK_ROWS) };
+        let (coders, keys, stored) =
+            (&self.forest.coders, cast_slice_mut(&mut self.keys), &mut self.stored);
+        let (ends, mut row) = (&sparse.starts[rows.start + 1..], 0);
+        let mut entry = sparse.starts[rows.start];
+        sparse.for_each_block(rows, &mut [[0.0; _]; 2], |features, values| {
+            vectorized!(simd => for (&feature, &value) in features.iter().zip(&*values) {
+                while ends[row] <= entry {
+                    row += 1;
+                }
+                entry += 1;
+                for coder in coders.of(feature as u32 as usize) {
+                    let keys = &mut keys[row * row_stride..];
+                    coder.encode_one(simd, coder.reading.apply(value), keys, stride);
+                    stored.push((coder, row));
                 }
             });
-        }
+        });
     }
 
     /// Adds the trees' leaves to the margins, a slice for each output, from position `skip` on.

@@ -1,15 +1,19 @@
 //! The inputs of some trees: how each feature's values become the keys that their forks compare.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
+
+use fearless_simd::Simd;
 
 use super::classes::{Classes, Outcomes};
 use super::ranks::Ranks;
+use crate::kernels::memory::zeroed;
 use crate::kernels::search::SearchTree;
 use crate::kernels::twigs::{BLOCK_ROWS, Column, Fork};
 use crate::kernels::vectorized;
 use crate::model::{Kind, Reading, Test};
-use crate::{Schema, Statistics, Tree};
+use crate::{Matrix, Result, Schema, Statistics, Tree};
 
 enum Method {
     Ranks(Ranks),
@@ -22,20 +26,24 @@ pub struct Coder {
     pub reading: Reading,
     /// Values are first ranked among these.
     edges: SearchTree,
-    first_input: usize,
+    inputs: Range<usize>,
     method: Method,
 }
 
 impl Coder {
     /// Writes a value's keys among those of all inputs, which are `stride` apart.
     #[inline(always)]
-    pub fn encode_one(&self, value: f64, keys: &mut [i8], stride: usize) {
-        self.write_one(value, vectorized!(simd => self.edges.rank(simd, value)), keys, stride);
+    pub fn encode_one<S: Simd>(&self, simd: S, value: f64, keys: &mut [i8], stride: usize) {
+        self.write_one(value, self.edges.rank(simd, value), keys, stride);
+    }
+
+    pub fn inputs(&self) -> Range<usize> {
+        self.inputs.clone()
     }
 
     #[inline(always)]
     fn write_one(&self, value: f64, rank: u32, keys: &mut [i8], stride: usize) {
-        let keys = &mut keys[self.first_input * stride..];
+        let keys = &mut keys[self.inputs.start * stride..];
         match &self.method {
             Method::Ranks(windows) => windows.encode_one(value, rank, keys, stride),
             Method::Classes(classes) => classes.encode_one(value, rank, keys, stride),
@@ -44,7 +52,7 @@ impl Coder {
 
     /// [`Self::encode_one`] for a block of rows.
     pub fn encode(&self, values: &[f64], keys: &mut [Column]) {
-        let (keys, ranks) = (&mut keys[self.first_input..], &mut [0; BLOCK_ROWS][..values.len()]);
+        let (keys, ranks) = (&mut keys[self.inputs.start..], &mut [0; BLOCK_ROWS][..values.len()]);
         self.edges.ranks(values, ranks);
         match &self.method {
             Method::Ranks(windows) => windows.encode(values, ranks, keys),
@@ -68,6 +76,8 @@ fn note<T>(uses: &mut BTreeMap<usize, Uses<T>>, feature: u32, test: (T, bool), n
 pub struct Coders {
     /// By ascending feature.
     pub list: Vec<Coder>,
+    /// Where each feature's coders start in that list, up to the last that has one.
+    starts: Vec<u32>,
     pub inputs: usize,
     pub outcomes: Outcomes,
     statistics: Arc<Statistics>,
@@ -88,7 +98,8 @@ impl Coders {
             }
         }
         let (outcomes, statistics) = (Outcomes::default(), Arc::clone(&schema.statistics));
-        let mut coders = Self { list: Vec::new(), inputs: 0, outcomes, statistics };
+        let mut coders =
+            Self { list: Vec::new(), starts: Vec::new(), inputs: 0, outcomes, statistics };
         let mut place = |nodes: Vec<usize>, found: Vec<Fork>| {
             nodes.into_iter().zip(found).for_each(|(node, fork)| forks[node] = fork);
         };
@@ -104,6 +115,10 @@ impl Coders {
             coders.push(feature, schema, &edges, classes.inputs(), Method::Classes(classes));
         }
         coders.list.sort_by_key(|coder| coder.feature);
+        for (position, coder) in coders.list.iter().enumerate() {
+            coders.starts.resize(coder.feature + 1, position as u32);
+        }
+        coders.starts.push(coders.list.len() as u32);
         coders.inputs = coders.inputs.max(1); // idle forks read the first
         (coders, forks)
     }
@@ -121,7 +136,7 @@ impl Coders {
             feature,
             reading,
             edges: SearchTree::new(edges),
-            first_input: self.inputs,
+            inputs: self.inputs..self.inputs + inputs,
             method,
         });
         self.inputs += inputs;
@@ -146,10 +161,21 @@ impl Coders {
         });
     }
 
+    /// Each input's key for the entries that a sparse table leaves out.
+    pub fn blank_keys(&self, matrix: &Matrix) -> Result<Vec<i8>> {
+        let mut keys = zeroed(self.inputs)?;
+        vectorized!(simd => for coder in &self.list {
+            coder.encode_one(simd, matrix.blank(coder.feature).unwrap_or_default(), &mut keys, 1);
+        });
+        Ok(keys)
+    }
+
     /// The coders that read a feature.
-    #[inline]
-    pub fn of(&self, feature: usize) -> impl Iterator<Item = &Coder> {
-        let first = self.list.partition_point(|coder| coder.feature < feature);
-        self.list[first..].iter().take_while(move |coder| coder.feature == feature)
+    #[inline(always)]
+    pub fn of(&self, feature: usize) -> &[Coder] {
+        match self.starts.get(feature..feature + 2) {
+            Some(&[start, end]) => &self.list[start as usize..end as usize],
+            _ => &[],
+        }
     }
 }

@@ -6,9 +6,11 @@
 
 use fearless_simd::prelude::*;
 
+use super::candidates::Candidates;
 use crate::Params;
 use crate::gradient::Pair;
 use crate::kernels::lanes::{Floats, Pairs};
+use crate::kernels::scan::greatest;
 use crate::kernels::vectorized;
 
 /// A gain under this share of the node's own score may be nothing but rounding.
@@ -99,20 +101,70 @@ impl<S: Simd> Judge<S> {
     /// The merit of each left child; zero if either child would be too light.
     #[inline(always)]
     pub fn merit(&self, left: Pairs<S>) -> Floats<S> {
-        let Regularization { lambda, min_child_weight, .. } = self.regularization;
+        let lambda = self.regularization.lambda;
         let right = Pairs::splat(self.simd, self.total) - left;
         let (a, b) = (left.h + lambda, right.h + lambda);
         let imbalance = left.g * b - right.g * a;
-        let merit = imbalance / (a * b) * imbalance;
-        let is_allowed = left.h.min(right.h).simd_ge(min_child_weight);
-        Floats::<S>::from_bits(merit.to_bits() & is_allowed.to_vector().bitcast::<S::u64s>())
+        self.if_heavy(left, right, imbalance / (a * b) * imbalance)
     }
 
-    /// The sum of the children's scores under a split with the given merit, if weights were plain.
+    /// The greatest merit of `lefts`, and of `others` once the `missing` rows are sent right.
     #[inline(always)]
-    pub fn plain_scores(&self, merit: f64) -> f64 {
-        let Pair { g, h } = self.total;
-        (merit + g * g) / (h + 2.0 * self.regularization.lambda)
+    pub fn best_merit(&self, [lefts, others]: [&[Pair]; 2], missing: Pair) -> f64 {
+        self.best_of(
+            [lefts, others],
+            missing,
+            #[inline(always)]
+            |left| self.merit(left),
+        )
+    }
+
+    /// No candidate's children score more than this together, whatever limits their weights.
+    #[inline(always)]
+    pub fn most_score(&self, &Candidates { lefts, missing, .. }: &Candidates) -> f64 {
+        let (Self { simd, regularization, total }, Pair { g, h }) = (*self, self.total);
+        if regularization.alpha == 0.0 {
+            let merit = self.best_merit([lefts; 2], missing);
+            return (merit + g * g) / (h + 2.0 * regularization.lambda);
+        }
+        self.best_of(
+            [lefts; 2],
+            missing,
+            #[inline(always)]
+            |left| {
+                let right = Pairs::splat(simd, total) - left;
+                let scores = regularization.weigh(left, Bounds::OPEN).1
+                    + regularization.weigh(right, Bounds::OPEN).1;
+                self.if_heavy(left, right, scores)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn best_of(
+        &self,
+        [lefts, others]: [&[Pair]; 2],
+        missing: Pair,
+        rate: impl Fn(Pairs<S>) -> Floats<S> + Copy,
+    ) -> f64 {
+        let best = greatest(self.simd, lefts, rate);
+        if missing.is_zero() {
+            return best;
+        }
+        let missing = Pairs::splat(self.simd, missing);
+        best.max(greatest(
+            self.simd,
+            others,
+            #[inline(always)]
+            |left| rate(left - missing),
+        ))
+    }
+
+    /// The ratings, but zero where either child would be too light.
+    #[inline(always)]
+    fn if_heavy(&self, left: Pairs<S>, right: Pairs<S>, ratings: Floats<S>) -> Floats<S> {
+        let is_heavy = left.h.min(right.h).simd_ge(self.regularization.min_child_weight);
+        Floats::<S>::from_bits(ratings.to_bits() & is_heavy.to_vector().bitcast::<S::u64s>())
     }
 
     /// The gain of a split with the given merit, if it is more than rounding.

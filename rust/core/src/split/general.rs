@@ -5,21 +5,18 @@
 
 use fearless_simd::prelude::*;
 
-use super::candidates::{Candidates, Choice, Scratch, Sums};
+use super::candidates::{Candidates, Choice, Scratch};
 use super::categories::Rules;
 use super::gain::{Judge, is_real};
-use super::search::{Query, Source, best_merit};
+use super::search::{Query, Source};
 use super::{Channels, Context, Split};
 use crate::Result;
-use crate::data::Binning;
+use crate::data::{Binning, order_key};
 use crate::gradient::Pair;
 use crate::kernels::lanes::{Floats, Pairs, for_each_vector};
 use crate::kernels::memory::grow_to;
 use crate::kernels::vectorized;
 use crate::model::Test;
-
-/// Fewer candidates than this are rated without first being bounded.
-const LEAST_BOUNDED: usize = 16;
 
 /// Room to work in, kept from one feature to the next.
 #[derive(Default)]
@@ -52,19 +49,19 @@ pub fn best_split<F: Source>(
     channels.resize_with(sources.len(), Default::default);
 
     let mut best = None;
-    for (feature, place) in features {
+    for (reach, feature, place) in search.by_reach(sources, features, &mut channels[0])? {
+        let rival = |best: &Option<Split>| best.as_ref().map_or(0.0, |best| best.gain);
+        if reach < rival(&best) {
+            break;
+        }
         let cuts = &context.bins.cuts[feature];
         // Levels can be sorted by any output.
         let is_sorted =
             cuts.binning == Binning::Levels && cuts.edges.len() >= context.params.max_cat_to_onehot;
         for leader in 0..if is_sorted { query.bounds.len() } else { 1 } {
             let offers = search.offers(sources, (feature, place), leader, channels)?;
-            let rival = best.as_ref().map_or(0.0, |best: &Split| best.gain);
-            if search.cannot_reach(&offers[0], rival) {
-                continue;
-            }
             let found = vectorized!(simd => search.rate(simd, &offers, feature, tallies))?;
-            if found.gain >= rival && is_real(found.gain, own_score) {
+            if found.gain >= rival(&best) && is_real(found.gain, own_score) {
                 best = Split::better(best, Some(search.describe(&offers, feature, leader, found)));
             }
         }
@@ -87,9 +84,8 @@ impl Search<'_> {
         (feature, place): (usize, F::Place),
         leader: usize,
         rooms: &'s mut [(Vec<Pair>, Scratch)],
-    ) -> Result<Offers<'s>> {
+    ) -> Result<Vec<Candidates<'s>>> {
         let (cuts, last) = (&self.context.bins.cuts[feature], &sources[sources.len() - 1]);
-        let rules = Rules::new(self.context.params, self.totals[leader].h / self.query.rows as f64);
         let mut parts = sources
             .iter()
             .zip(rooms)
@@ -97,13 +93,16 @@ impl Search<'_> {
             .map(|((source, (buffer, scratch)), &total)| {
                 (source.sums_beside(last, place, buffer), total, scratch)
             })
-            .collect::<smallvec::SmallVec<[(Sums, Pair, &mut Scratch); 12]>>();
+            .collect::<Vec<_>>();
         let (sums, total, scratch) = parts.remove(leader);
-        let leading = Candidates::new(sums, cuts, total, &rules, scratch)?;
+        let leading = Candidates::new(sums, cuts, total, &self.rules(leader), scratch)?;
         let others = parts
             .into_iter()
             .map(|(sums, total, scratch)| leading.alike(sums, cuts, total, scratch));
-        let mut offers = others.collect::<Result<Offers>>()?;
+        let mut offers = Vec::with_capacity(sources.len());
+        for offer in others {
+            offers.push(offer?);
+        }
         offers.insert(leader, leading);
         if self.context.params.extra_trees {
             let key = self.query.draw(feature);
@@ -114,18 +113,35 @@ impl Search<'_> {
         Ok(offers)
     }
 
-    /// Whether no candidate of a single output gains this much even with plain weights.
+    /// The features, each after a gain that it cannot exceed, the greatest first.
     ///
-    /// Penalties and bounds only lower a score, and plain scores are several times quicker to find.
-    fn cannot_reach(&self, offer: &Candidates, gain: f64) -> bool {
-        if self.query.bounds.len() > 1 || gain == 0.0 || offer.lefts.len() < LEAST_BOUNDED {
-            return false;
+    /// Such a bound is several times quicker to find than a gain. Several outputs have none.
+    fn by_reach<F: Source>(
+        &self,
+        sources: &[F],
+        features: impl Iterator<Item = (usize, F::Place)>,
+        (buffer, scratch): &mut (Vec<Pair>, Scratch),
+    ) -> Result<Vec<(f64, usize, F::Place)>> {
+        let mut all: Vec<_> = features.map(|(f, place)| (f64::INFINITY, f, place)).collect();
+        if self.query.bounds.len() > 1 {
+            return Ok(all);
         }
-        let most = vectorized!(simd => {
-            let judge = Judge::new(simd, self.context.regularization, self.totals[0]);
-            judge.plain_scores(best_merit(simd, &judge, [offer.lefts; 2], offer.missing))
-        });
-        most * (1.0 + 1e-9) - self.own_score < gain
+        let (total, last, rules) = (self.totals[0], &sources[sources.len() - 1], self.rules(0));
+        vectorized!(simd => {
+            let judge = Judge::new(simd, self.context.regularization, total);
+            for (reach, feature, place) in &mut all {
+                let sums = sources[0].sums_beside(last, *place, buffer);
+                let offer = Candidates::new(sums, &self.context.bins.cuts[*feature], total, &rules, scratch)?;
+                *reach = judge.most_score(&offer) * (1.0 + 1e-9) - self.own_score;
+            }
+            Result::Ok(())
+        })?;
+        all.sort_unstable_by_key(|&(reach, ..)| order_key(-reach));
+        Ok(all)
+    }
+
+    fn rules(&self, leader: usize) -> Rules {
+        Rules::new(self.context.params, self.totals[leader].h / self.query.rows as f64)
     }
 
     /// Of equal gains, the first candidate's, and there the one that sends missing rows left.
@@ -240,8 +256,6 @@ impl Search<'_> {
         )
     }
 }
-
-type Offers<'a> = smallvec::SmallVec<[Candidates<'a>; 12]>;
 
 #[inline(always)]
 fn add<S: Simd>(tallies: &mut [f64], more: Floats<S>) {

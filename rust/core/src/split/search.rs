@@ -8,7 +8,7 @@ use super::{Context, Split, categories, general};
 use crate::Result;
 use crate::gradient::Pair;
 use crate::kernels::lanes::Pairs;
-use crate::kernels::scan::{greatest, position};
+use crate::kernels::scan::position;
 use crate::kernels::vectorized;
 use crate::random::Key;
 
@@ -94,13 +94,13 @@ impl<F: Source> Search<'_, F> {
         judge: &Judge<S>,
         features: impl Iterator<Item = (usize, F::Place)>,
     ) -> Result<Option<Split>> {
-        let room = &mut Default::default();
+        let room = &mut self.context.spares.scratches.borrow_with(Default::default)[0];
         let (mut best, mut merit) = (None, 0.0);
         for (feature, place) in features {
             let offer = self.candidates(feature, place, room)?;
             let others =
                 if offer.missing.is_zero() { &[] } else { offer.lefts_with_missing_right() };
-            let found = best_merit(simd, judge, [offer.lefts, others], offer.missing);
+            let found = judge.best_merit([offer.lefts, others], offer.missing);
             if found > merit || (found == merit && best.is_some_and(|(best, _)| feature < best)) {
                 (best, merit) = (Some((feature, place)), found);
             }
@@ -131,32 +131,6 @@ impl<F: Source> Search<'_, F> {
         }
         Ok(offer)
     }
-}
-
-/// The greatest merit of `lefts`, and of `others` once the `missing` rows are sent right.
-#[inline(always)]
-pub fn best_merit<S: Simd>(
-    simd: S,
-    judge: &Judge<S>,
-    [lefts, others]: [&[Pair]; 2],
-    missing: Pair,
-) -> f64 {
-    let merit = greatest(
-        simd,
-        lefts,
-        #[inline(always)]
-        |lefts| judge.merit(lefts),
-    );
-    if missing.is_zero() {
-        return merit;
-    }
-    let missing = Pairs::splat(simd, missing);
-    merit.max(greatest(
-        simd,
-        others,
-        #[inline(always)]
-        |lefts| judge.merit(lefts - missing),
-    ))
 }
 
 /// The first position that has the given merit, and whether the missing rows go right there.

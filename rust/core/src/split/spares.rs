@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use bytemuck::Zeroable;
 use crossbeam_utils::CachePadded;
 
+use super::candidates::Scratch;
 use super::general::Room;
 use super::occupied::Occupied;
 use super::summary::Line;
@@ -34,6 +35,7 @@ pub struct Spares {
     pub node_lines: Shelf<Vec<Line>>,
     pub message_lines: Shelf<[Vec<Line>; 2]>,
     pub occupied: Shelf<Occupied>,
+    pub scratches: Shelf<(Vec<Pair>, Scratch)>,
     pub rooms: Shelf<Room>,
     pub wide_staging: Shelf<Staged<Pair>>,
     pub packed_staging: Shelf<Staged<Packed>>,

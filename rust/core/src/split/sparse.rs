@@ -182,7 +182,7 @@ impl Source for SparseHistogram<'_> {
     ) -> Sums<'s> {
         let (column, start, end) = place;
         let (cells, ours) = (&last.cells[start..end], &self.cells[..self.len]);
-        let sums = if ours.get(start..end) == Some(cells) {
+        let sums = if std::ptr::eq(self, last) || ours.get(start..end) == Some(cells) {
             &self.sums[start..end]
         } else {
             let mut at = ours.partition_point(|&cell| cell < cells[0]);

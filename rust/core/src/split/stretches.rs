@@ -12,7 +12,7 @@ use fearless_simd::Simd;
 use super::candidates::Sums;
 use super::exact::{Ordered, SortedRows};
 use super::gain::Judge;
-use super::search::{self, Query, Source, best_merit};
+use super::search::{self, Query, Source};
 use super::spares::Loan;
 use super::{Channels, Context, Split};
 use crate::Result;
@@ -88,7 +88,7 @@ impl<'a> Scan<'a> {
                     #[inline(always)]
                     || {
                         let after = running_sums(order, pairs, before, &mut lefts);
-                        (best_merit(simd, &judge, [&lefts[..order.len()]; 2], missing), after)
+                        (judge.best_merit([&lefts[..order.len()]; 2], missing), after)
                     },
                 );
             stretches.push(Stretch { column, start, missing, before, bound });
@@ -114,7 +114,7 @@ impl<'a> Scan<'a> {
         }
         let (corners, after) =
             boxes(simd, order.as_chunks().0.first_chunk()?, self.node.pairs(0), before);
-        let bound = best_merit(simd, judge, [corners.as_flattened(); 2], missing);
+        let bound = judge.best_merit([corners.as_flattened(); 2], missing);
         (self.total.h - after.h >= least).then_some((bound * (1.0 + ROUNDING), after))
     }
 
@@ -148,7 +148,7 @@ impl<'a> Scan<'a> {
         }
         vectorized!(simd => {
             let judge = Judge::new(simd, self.context.regularization, self.total);
-            best_merit(simd, &judge, [&lefts[..len]; 2], missing)
+            judge.best_merit([&lefts[..len]; 2], missing)
         })
     }
 
