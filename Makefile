@@ -5,7 +5,7 @@ RACE ?= race
 BIN := $(VENV)/bin
 ACTIVE := VIRTUAL_ENV="$(abspath $(VENV))" PATH="$(abspath $(BIN)):$$PATH"
 
-.PHONY: demo test stress lint format bench fuzz build
+.PHONY: demo test stress package lint format bench fuzz build
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -18,7 +18,11 @@ test: build $(VENV)/has-test $(VENV)/has-lint
 # The properties at a hundred times their examples, with the kernels' assertions on.
 stress: $(VENV)/has-build $(VENV)/has-test
 	$(ACTIVE) maturin develop --profile checked --locked
-	$(ACTIVE) HYPOTHESIS_EXAMPLES=10000 pytest -m hypothesis --numprocesses 2
+	$(ACTIVE) OMP_NUM_THREADS=1 HYPOTHESIS_EXAMPLES=10000 pytest -m hypothesis --numprocesses 2
+
+# Needs python3.14t and actionlint on the path.
+package: $(VENV)/has-build
+	$(ACTIVE) python tests/package.py
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	cargo fmt --check
