@@ -17,7 +17,7 @@ use pyo3::prelude::*;
 
 use crate::call::OrRaise;
 
-/// Python aligns its objects no further than this, and PyO3 does not check what they hold.
+/// Python aligns its objects no further than this, and `PyO3` does not check what they hold.
 const _: () = {
     type Inline = (data::Listwise, data::Metrics, explain::Explainer, table::Matrix);
     type AlsoInline = (model::Foreign, model::Model, row::RowScorer, trainer::Trainer);

@@ -3,14 +3,14 @@
 //! Data flows one way, and the modules follow it: `data` turns a table into bins, `gradient`
 //! turns margins into gradients, `split` finds a node's best split, `grow` makes a tree of them,
 //! `model` holds the trees, `import` reads other libraries', `predict` scores rows with them and
-//! `explain` accounts for the scores. [`Trainer`] runs one round of training at a time.
+//! `explain` accounts for the scores. In `boosting`, a [`Trainer`] runs one round at a time.
 //!
 //! ```
 #![doc = include_str!("../examples/train.rs")]
 //! ```
 
+mod boosting;
 mod data;
-mod dropout;
 mod error;
 mod explain;
 mod gradient;
@@ -27,9 +27,8 @@ mod share;
 mod split;
 #[cfg(test)]
 mod tests;
-mod trainer;
-mod validation;
 
+pub use boosting::{Derivatives, Metrics, Route, Tables, Trainer, Validation};
 pub use data::{
     Array, Binner, Bins, Census, Chunk, Compressed, Cutting, Labels, Matrix, Table, Targets,
 };
@@ -50,5 +49,3 @@ pub use params::{
 pub use pool::Threads;
 pub use predict::{Scale, Scorer};
 pub use share::{Link, Peers, Share};
-pub use trainer::{Derivatives, Tables, Trainer};
-pub use validation::{Metrics, Route, Validation};

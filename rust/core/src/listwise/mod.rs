@@ -42,7 +42,7 @@ impl Listwise {
         bias: Option<Bias>,
         threads: &Threads,
     ) -> Result<Self> {
-        let loss = serde_json::from_str(loss).map_err(|error| Error::Invalid(error.to_string()))?;
+        let loss = serde_json::from_str(loss).map_err(Error::invalid)?;
         ensure!(targets.outputs() == 1, "ranking and Cox losses have one output");
         let is_by_query = matches!(&loss, Loss::Ranking(ranking) if !ranking.estimates_bias());
         ensure!(

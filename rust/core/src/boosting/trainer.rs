@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use ndarray::ArrayView2;
 
+use super::dropout::Dropout;
 use crate::data::Panel;
-use crate::dropout::Dropout;
 use crate::error::ensure;
 use crate::gradient::Gradients;
 use crate::grow::{Ground, Seed, Workspace, refit};
