@@ -1,4 +1,4 @@
-"""Messages between the members of a fit, through the ports that Dask's workers already have."""
+"""Messages between the members of a fit, over the connections that Dask's workers already have."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from threading import Event
 from typing import Any, TypeAlias
 
 import numpy as np
-from distributed.comm import connect
 from distributed.protocol import to_serialize
 from numpy.typing import NDArray
 
@@ -27,7 +26,6 @@ class Link:
     def __init__(self, worker: Any, key: str, rank: int, count: int) -> None:
         self._worker, self._key, self._rank = worker, key, rank
         self._inboxes: list[SimpleQueue[Any]] = [SimpleQueue() for _ in range(count)]
-        self._comms: dict[int, Any] = {}
         self._is_closed = Event()
         #: Every member's, by rank.
         self.addresses: Sequence[Address] = ()
@@ -35,14 +33,12 @@ class Link:
         _links[key] = self
 
     def send(self, to: int, message: NDArray[np.uint8]) -> None:
-        """Each peer has one connection, which keeps messages in order with no wait for replies."""
+        """Waits until it has been delivered, which keeps messages in order and shows any loss."""
         address, key = self.addresses[to]
-        letter = {"key": key, "sender": self._rank, "message": to_serialize(message)}
 
         async def post() -> None:
-            if to not in self._comms:
-                self._comms[to] = await connect(address, **self._worker.connection_args)
-            await self._comms[to].write({"op": "hedgerow_deliver", "reply": False, **letter})
+            deliver = self._worker.rpc(address).hedgerow_deliver
+            await deliver(key=key, sender=self._rank, message=to_serialize(message))
 
         self._require_open()
         posting = asyncio.run_coroutine_threadsafe(post(), self._worker.loop.asyncio_loop)
@@ -65,13 +61,9 @@ class Link:
             raise ConnectionError("the fit has ended")
 
     def close(self) -> None:
-        """Call it on the worker's event loop."""
         self._is_closed.set()
-        for comm in self._comms.values():
-            comm.abort()
         _links.pop(self._key, None)
 
 
 def _deliver(key: str, sender: int, message: NDArray[np.uint8]) -> None:
-    if link := _links.get(key):  # or else the fit has ended, which the client knows
-        link._inboxes[sender].put(message)
+    _links[key]._inboxes[sender].put(message)
