@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import trace
 from .inputs.labels import Vector
 from .objectives import OBJECTIVES, Objective, configured, names_for
 from .objectives.custom import FromLoss, Function
@@ -45,6 +47,11 @@ class Task:
     classes: NDArray[Any] | None = None
     #: The number of labels of a row that each have their own output.
     width: int = 1
+
+    @cached_property
+    def link(self) -> trace.Formula:
+        """Traced once, for all the trainers and judges of a fit."""
+        return trace.record(lambda _, margin: [self.objective.link(margin)])
 
     @classmethod
     def regression(cls, given: Mapping[str, Any], y: Vector) -> Self:

@@ -26,9 +26,9 @@ class Judge:
                 replace(metric, name=f"{metric.name} {len(self.metrics)}") if is_taken else metric
             )
         formulas = {
-            "means": trace.record(self._losses).for_core(),
+            "means": trace.record(self._losses if wanted else lambda *_: []).for_core(),
             "measures": [metric.measure for metric in self.metrics if metric.measure],
-            "link": trace.record(lambda _, margin: [task.objective.link(margin)]).for_core(),
+            "link": task.link.for_core(),
         }
         self.core = _core.Metrics(json.dumps(formulas))
         self.calls_functions = any(metric.function for metric in self.metrics)

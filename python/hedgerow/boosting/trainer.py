@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, trace
+from .. import _core
 from ..data.dataset import Dataset
 from ..data.features import features_for
 from ..data.rows import Rows
@@ -58,9 +58,7 @@ class Trainer:
         self._training_judges: dict[Any, tuple[Judge, Callable[..., list[float]]]] = {}
 
         targets = rows.for_core(task)
-        self._link = (
-            trace.of_margin(task.objective.link) if earlier is None else earlier._core.link()
-        )
+        self._link = task.link.program() if earlier is None else earlier._core.link()
         bias = earlier._notes.get("position_bias") if earlier and self.rounds else None
         self._source: Any = gradient_source(task.objective, rows, targets, bias, n_jobs)
         self._calls_objective = isinstance(self._source, FromFunction)

@@ -12,6 +12,10 @@ use crate::{Result, Threads};
 
 /// Features are joined in lots of this many, a lot to a thread.
 const LOT: usize = 64;
+/// Each code costs a step at every node, which only the updates saved on so many rows repay…
+const ROWS_PER_CODE: usize = 64;
+/// …but each column has a cost of its own, which is about that of so many codes.
+const FREE_CODES: usize = 16;
 
 /// A code for each row, which gives the bin of each member.
 pub struct ByteColumn {
@@ -79,6 +83,7 @@ impl Open {
     /// Adds a feature unless that makes too many combinations. `spare` has room for every row.
     fn try_add(&mut self, feature: usize, bins: &[u8], spare: &mut Buffer<u8>) -> bool {
         const NEW: u16 = u16::MAX;
+        let most_codes = (bins.len() / ROWS_PER_CODE).clamp(FREE_CODES, BYTE_BINS);
         let width = self.members[0].1.len();
         let most_bin = usize::from(bins.iter().copied().max().unwrap_or(0));
         let mut code_of = vec![NEW; width * (most_bin + 1)];
@@ -86,7 +91,7 @@ impl Open {
         for ((new, &old), &bin) in spare.iter_mut().zip(&*self.codes).zip(bins) {
             let code = &mut code_of[usize::from(bin) * width + usize::from(old)];
             if *code == NEW {
-                if combinations.len() == BYTE_BINS {
+                if combinations.len() == most_codes {
                     return false;
                 }
                 *code = combinations.len() as u16;

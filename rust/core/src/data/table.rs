@@ -5,6 +5,8 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis, Zip};
 use num_traits::AsPrimitive;
 
+use crate::kernels::memory::{CACHE_LINE, prefetch};
+
 /// A two-dimensional array of numbers of any type, in any layout.
 pub trait Array: Sync {
     /// Rows and columns.
@@ -21,7 +23,16 @@ impl<T: AsPrimitive<f64> + Sync> Array for ArrayView2<'_, T> {
 
     fn read(&self, column: usize, start: usize, out: &mut [f64]) {
         let values = self.column(column).split_at(Axis(0), start).1.split_at(Axis(0), out.len()).0;
-        Zip::from(out).and(values).for_each(|out, value| *out = value.as_());
+        let (step, per_line) = (values.stride_of(Axis(0)), CACHE_LINE / size_of::<T>());
+        if step < per_line as isize || !column.is_multiple_of(per_line) {
+            return Zip::from(out).and(values).for_each(|out, value| *out = value.as_());
+        }
+        // In a row-major table, one column of each cache line asks for the next block's.
+        let ahead = out.len() * step as usize;
+        Zip::from(out).and(values).for_each(|out, value| {
+            prefetch(std::slice::from_ref(value), ahead);
+            *out = value.as_();
+        });
     }
 }
 

@@ -54,7 +54,9 @@ pub fn for_each_cell<C: Copy + AddAssign>(
         if let Some(&[soon, .., later]) = rows[i..].get(ROWS_AHEAD..=2 * ROWS_AHEAD) {
             prefetch(starts, later as usize);
             prefetch(values, later as usize);
+            // Even a short list often straddles two cache lines.
             prefetch(cells, starts[soon as usize] as usize);
+            prefetch(cells, starts[soon as usize + 1] as usize);
         }
         let row = row as usize;
         add_row(row, &cells[starts[row] as usize..starts[row + 1] as usize]);
