@@ -208,6 +208,27 @@ def test_cuts():
     assert (starts.tolist(), cuts.tolist()) == ([0, 4, 6], [-np.inf, 2, 5, np.inf, 0, 1])
 
 
+@given(st.floats(-(2.0**100), 2.0**100, width=32))
+def test_dumps_print_numbers_as_c_does(label):
+    params = {"eta": 1, "lambda": 0, "base_score": 0}
+    booster = xgb.train(params, xgb.DMatrix(X[:1], [label]), 1)
+    (leaf,) = booster.trees_to_dataframe()["Gain"]
+    assert booster.get_dump() == [f"0:leaf={float(np.float32(leaf)):.9g}\n"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "line"),
+    [
+        ("q", "0:[f0<0.5] yes=1,no=2,missing="),
+        ("int", "0:[f0<1] yes=1,no=2,missing="),
+        ("i", "0:[f0] yes=2,no=1\n"),
+    ],
+)
+def test_dumps_follow_the_types_of_features(kind, line):
+    matrix = xgb.DMatrix(X[:, :1] > 0, X[:, 0], feature_types=[kind])
+    assert xgb.train({}, matrix, 1).get_dump()[0].startswith(line)
+
+
 def test_pictures_keep_names_as_text(monkeypatch):
     booster = train(feature_names=['say "$x^$"', "back\\", "c"])
     ax = xgb.plot_importance(booster, ax=Figure().subplots(), max_num_features=2)

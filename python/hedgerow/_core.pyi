@@ -240,6 +240,19 @@ class Explainer:
     ) -> NDArray[np.float64]:
         """The mean margins at each row of `grid`, flat."""
 
+def dump(
+    model: Model, legend: list[tuple[str, str]], format: str, with_stats: bool, n_jobs: int | None
+) -> list[str]:
+    """Each tree as XGBoost prints it. `legend` has each feature's escaped name and its type."""
+
+#: The feature, the threshold, the codes, the children for yes, no and missing, and the gain.
+_Branch: TypeAlias = tuple[int, float | None, list[int] | None, list[int], float]
+
+def questions(
+    model: Model, types: list[str]
+) -> list[tuple[int, int, int | None, float, list[float], _Branch | None]]:
+    """Each node's tree, number, output, cover, values and split, in XGBoost's terms."""
+
 def nodes(model: Model, tree: int | None) -> dict[str, NDArray[Any]]:
     """Columns of nodes, with −1 or NaN for none.
 

@@ -6,6 +6,7 @@ mod bins;
 mod call;
 mod cell;
 mod data;
+mod dump;
 mod explain;
 mod model;
 mod row;
@@ -34,6 +35,7 @@ mod _core {
         cell::plain_time,
         cores,
         data::{Listwise, Metrics, Targets},
+        dump::{dump, questions},
         explain::{Explainer, nodes},
         instruction_set,
         model::{Foreign, Model, Program, load, ubjson_to_json},

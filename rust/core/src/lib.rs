@@ -33,7 +33,9 @@ pub use data::{
     Array, Binner, Bins, Census, Chunk, Compressed, Cutting, Labels, Matrix, Table, Targets,
 };
 pub use error::{Error, Result};
-pub use explain::{Explainer, Explanation, Method, NodeRecord, SplitRecord};
+pub use explain::{
+    DotStyle, Dump, DumpFormat, Explainer, Explanation, Method, NodeRecord, Question, SplitRecord,
+};
 pub use gradient::{Program, exact_total};
 pub use import::{Foreign, Loaded, load, ubjson_to_json};
 pub use kernels::instruction_set;

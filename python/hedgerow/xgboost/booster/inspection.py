@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ...checks import Choice
+from ..config import threads
 from ..errors import as_xgboost_errors
 from .state import State
 
 if TYPE_CHECKING:
-    from .dumps import Legend, Node
+    from .dumps import Legend
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -27,18 +28,14 @@ class Inspection(State):
 
         return Legend.of(self.num_features(), self.feature_names, self.feature_types, fmap)
 
-    def _trees(self, fmap: File) -> list[dict[int, "Node"]]:
-        from .dumps import trees_of
-
-        return trees_of(self._fitted().model, self._legend(fmap))
-
     def get_dump(
         self, fmap: File = "", with_stats: bool = False, dump_format: str = "text"
     ) -> list[str]:
         """Each tree as "text", "json" or "dot"."""
         from .dumps import dump
 
-        return dump(self._trees(fmap), dump_format, with_stats)
+        model, legend = self._fitted().model, self._legend(fmap)
+        return dump(model, legend, dump_format, with_stats, threads(self._settings))
 
     def dump_model(
         self, fout: Any, fmap: File = "", with_stats: bool = False, dump_format: str = "text"
@@ -56,7 +53,7 @@ class Inspection(State):
     def trees_to_dataframe(self, fmap: File = "") -> Any:
         from .dumps import as_frame
 
-        return as_frame(self._trees(fmap))
+        return as_frame(self._fitted().model, self._legend(fmap))
 
     def get_score(self, fmap: File = "", importance_type: str = "weight") -> dict[str, float]:
         """The importance of each feature that has a split."""
@@ -75,10 +72,9 @@ class Inspection(State):
         self, feature: str, fmap: File = "", bins: int | None = None, as_pandas: bool = True
     ) -> Any:
         """The upper end and the count of each bin that holds some of a feature's thresholds."""
-        nodes = (node for tree in self._trees(fmap) for node in tree.values())
-        tests = [node.test for node in nodes if node.feature == feature and node.test is not None]
-        if any(isinstance(test, list) for test in tests):
-            raise ValueError(f"{feature} is a category, which doesn't have thresholds")
+        from .dumps import thresholds
+
+        tests = thresholds(self._fitted().model, self._legend(fmap), feature)
         distinct = len(set(tests))
         counts, edges = np.histogram(
             tests, max(distinct if bins is None else min(bins, distinct), 1)

@@ -1,4 +1,4 @@
-//! Explaining scores: exact Shapley values, partial dependence, and the trees as a table.
+//! Explaining scores: exact Shapley values, partial dependence, and the trees as a table or a dump.
 //!
 //! `tour` lays each tree out as `branch`es, where the method is described, and `quadrature` gives
 //! the points to integrate at. `tile` runs them with many rows in a vector and `row` with many
@@ -8,11 +8,13 @@
 
 mod background;
 mod branch;
+mod dump;
 mod keys;
 mod means;
 mod nodes;
 mod pairs;
 mod path;
+mod printing;
 mod quadrature;
 mod row;
 mod sheet;
@@ -23,6 +25,7 @@ mod tour;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use dump::{DotStyle, Dump, DumpFormat, Question};
 use keys::{Coding, read_rows};
 use ndarray::ArrayView2;
 pub use nodes::{NodeRecord, SplitRecord};

@@ -8,6 +8,7 @@ use crate::model::{Kind, Test};
 use crate::{Model, Result};
 
 /// One node of one tree.
+#[derive(Clone, Copy)]
 pub struct NodeRecord<'a> {
     /// The position of its tree in the model.
     pub tree: usize,
