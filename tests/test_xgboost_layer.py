@@ -229,6 +229,12 @@ def test_dumps_follow_the_types_of_features(kind, line):
     assert xgb.train({}, matrix, 1).get_dump()[0].startswith(line)
 
 
+def test_a_json_dump_is_json_for_any_name_and_gain():
+    matrix = xgb.DMatrix(X[:, :1], 1e20 * X[:, 0], feature_names=["caf\udce9"])
+    root = json.loads(xgb.train({}, matrix, 1).get_dump("", True, "json")[0])
+    assert (root["split"], 1e40 < root["gain"] < 1e43) == ("caf\udce9", True)
+
+
 def test_pictures_keep_names_as_text(monkeypatch):
     booster = train(feature_names=['say "$x^$"', "back\\", "c"])
     ax = xgb.plot_importance(booster, ax=Figure().subplots(), max_num_features=2)

@@ -226,8 +226,8 @@ class Params:
     feature_weights: ByColumn[float] | None = _param(
         None,
         constraints.weights,
-        "Each feature's weight in those draws, as a list or a dict (others get 1). A feature of "
-        "weight 0 is never used.",
+        "Each feature's weight in the `colsample` draws, as a list or a dict (others get 1). "
+        "A feature of weight 0 is never used.",
     )
     monotone_constraints: ByColumn[int] | None = _param(
         None,

@@ -25,6 +25,7 @@ class Judge:
             self.metrics.append(
                 replace(metric, name=f"{metric.name} {len(self.metrics)}") if is_taken else metric
             )
+        # Every fit starts with a judge of nothing, which is spared the time of tracing.
         formulas = {
             "means": trace.record(self._losses if wanted else lambda *_: []).for_core(),
             "measures": [metric.measure for metric in self.metrics if metric.measure],

@@ -24,7 +24,7 @@ class Legend:
         if not os.fspath(fmap):
             if {len(given) for given in (names, types) if given} - {width}:
                 raise XGBoostError(f"feature_names and feature_types must have {width} items")
-            return cls(names or [f"f{i}" for i in range(width)], types or ["q"] * width)
+            return cls(names or [f"f{i}" for i in range(width)], [*map(str, types or "q" * width)])
         try:
             lines = Path(fmap).expanduser().read_text("utf-8").splitlines()
         except OSError as error:
@@ -47,7 +47,7 @@ def dump(
 
 
 def _escaped(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
+    return json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="backslashreplace").decode()
 
 
 def _dot_style(style: dict[str, Any]) -> dict[str, Any]:
@@ -84,7 +84,7 @@ def as_frame(model: Model, legend: Legend) -> Any:
 
 def _rows(model: Model, legend: Legend) -> Iterator[tuple[Any, ...]]:
     """A vector leaf has a row for each output. A leaf's value goes under Gain."""
-    nodes = sorted(_core.questions(model._core, legend.types))
+    nodes = sorted(_core.questions(model._core, legend.types), key=lambda node: node[:2])
     for tree, number, output, cover, values, branch in nodes:
         own = number, f"{tree}-{number}"
         if branch:
@@ -96,8 +96,11 @@ def _rows(model: Model, legend: Legend) -> Iterator[tuple[Any, ...]]:
 
 
 def thresholds(model: Model, legend: Legend, feature: str) -> list[float]:
-    branches = (branch for *_, branch in _core.questions(model._core, legend.types) if branch)
-    own = [branch for branch in branches if legend.names[branch[0]] == feature]
-    if any(codes is not None for _, _, codes, *_ in own):
-        raise ValueError(f"{feature} is a category, which doesn't have thresholds")
-    return [threshold for _, threshold, *_ in own if threshold is not None]
+    found = []
+    for *_, branch in _core.questions(model._core, legend.types):
+        position, threshold, codes, *_ = branch or (None, None, None)
+        if position is not None and legend.names[position] == feature:
+            if codes is not None:
+                raise ValueError(f"{feature} is a category, which doesn't have thresholds")
+            found.append(threshold)
+    return [threshold for threshold in found if threshold is not None]

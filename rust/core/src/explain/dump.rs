@@ -22,11 +22,16 @@ pub enum DumpFormat {
 /// Graphviz attributes, written out.
 #[derive(serde::Deserialize)]
 pub struct DotStyle {
-    graph: Vec<String>,
-    branch: String,
-    leaf: String,
-    yes: String,
-    no: String,
+    /// Each one of the graph's.
+    pub graph: Vec<String>,
+    /// Those of a branch, each followed by a space.
+    pub branch: String,
+    /// The same for a leaf.
+    pub leaf: String,
+    /// Those of the edge for yes.
+    pub yes: String,
+    /// Those of the edge for no.
+    pub no: String,
 }
 
 /// A split in XGBoost's terms.
@@ -53,6 +58,7 @@ impl<'a> Question<'a> {
             "int" => Some(exact.ceil() + 0.0),
             _ => Some(if f64::from(near) < exact { near.next_up() } else { near }.into()),
         };
+        // An indicator's `yes` is the side that 1 goes to.
         let is_true_right = kind == "i" && exact <= 1.0;
         let [yes, no] = if is_true_right { [right, left] } else { [left, right] };
         let ways = [yes, no, if split.missing_left { left } else { right }];
@@ -218,16 +224,18 @@ fn join(out: &mut dyn Write, items: impl Iterator<Item: Display>, comma: &str) -
 
 /// A tree's nodes, which come level by level, with each before its children, the lower number first.
 fn depth_first(nodes: Vec<NodeRecord>) -> Vec<NodeRecord> {
-    let lefts = nodes.iter().scan(1, |next, node| {
-        Some(std::mem::replace(next, *next + 2 * usize::from(node.split.is_some())))
-    });
-    let lefts: Vec<_> = lefts.collect();
+    // Children come in pairs, in the order of their parents.
+    let (mut lefts, mut next) = (Vec::with_capacity(nodes.len()), 1);
+    for node in &nodes {
+        lefts.push(next);
+        next += 2 * usize::from(node.split.is_some());
+    }
     let (mut waiting, mut ordered) = (vec![0], Vec::with_capacity(nodes.len()));
     while let Some(position) = waiting.pop() {
         ordered.push(nodes[position]);
         if let Some(SplitRecord { children: [left, right], .. }) = nodes[position].split {
-            let first = usize::from(right < left);
-            waiting.extend([lefts[position] + 1 - first, lefts[position] + first]);
+            let at = lefts[position];
+            waiting.extend(if left < right { [at + 1, at] } else { [at, at + 1] });
         }
     }
     ordered

@@ -5,12 +5,12 @@ use std::fmt::{self, Display, Write};
 use crate::Result;
 use crate::kernels::memory::extend;
 
-/// Shown as C's `%.9g` shows the nearest float32.
+/// Shown as C's `%.9g` shows the nearest float32, or the number itself if that would overflow.
 pub struct Float(pub f64);
 
 impl Display for Float {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let value = f64::from(self.0 as f32);
+        let value = if (self.0 as f32).is_finite() { f64::from(self.0 as f32) } else { self.0 };
         if value == 0.0 || !value.is_finite() {
             return write!(out, "{value}");
         }
