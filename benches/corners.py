@@ -1,7 +1,7 @@
 """Looks for slow corners: each feature, through each interface, on each kind and size of table.
 
-The tables differ from those of the other races, which the code was tuned on. Each library has a
-process of its own, and they take turns at each case. Rows are printed worst first.
+The tables differ from those of the other races. Each library has a process of its own, and they
+take turns at each case. Rows are printed worst first.
 """
 
 import argparse
