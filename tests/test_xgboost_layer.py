@@ -45,7 +45,8 @@ def train(params=(), rounds=3, **info):
 def test_models_cross_and_come_back(problem, shape, raw_format, starts_here):
     first, second = (xgb, theirs) if starts_here else (theirs, xgb)
     frame = pd.DataFrame(problem.X, dtype=np.float32).add_prefix("x")
-    frame["c"] = pd.Categorical.from_codes(np.arange(len(frame)) % 5, list("edcba"))
+    if starts_here or "multi_strategy" not in shape:  # XGBoost 3.2 cannot train on both
+        frame["c"] = pd.Categorical.from_codes(np.arange(len(frame)) % 5, list("edcba"))
     params = OBJECTIVES[problem.objective] | shape | {"verbosity": 0, "n_jobs": 1}
     data = {kind: kind.DMatrix(frame, problem.y, enable_categorical=True) for kind in (xgb, theirs)}
     original = first.train(params, data[first], 3)
