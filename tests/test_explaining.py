@@ -233,6 +233,7 @@ def assert_contributions(e, expected):
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:.*dart:UserWarning")
 def test_xgboost_gives_the_same(params):
     X, signal = table(np.random.default_rng(0))
     y = np.digitize(signal, [0, 1])

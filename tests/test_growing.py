@@ -332,7 +332,10 @@ def test_dropping_every_tree_regrows_the_first_with_known_weights(normalize, met
 
 @pytest.mark.parametrize("objective", ["squared_error", "softmax"])
 @pytest.mark.parametrize("normalize", ["tree", "forest"])
-@pytest.mark.filterwarnings("ignore:.*dart:UserWarning")
+@pytest.mark.skipif(
+    tuple(map(int, xgboost.__version__.split(".")[:2])) > (3, 2),
+    reason="later versions weigh a round of several trees otherwise",
+)
 def test_forests_with_dropout_equal_xgboost(objective, normalize):
     problem = make_problem(objective, 300, [9, 12, 20], is_weighted=True)
     params = {"rate_drop": 1, "normalize_type": normalize, "num_parallel_tree": 2}

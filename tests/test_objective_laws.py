@@ -377,6 +377,7 @@ def test_class_weights_multiply_sample_weights(y, params, by_class):
 def test_margins_are_never_given_as_probabilities(name):
     classifier = pickle.loads(pickle.dumps(hr.Classifier(objective=name).fit(X, BINARY)))
     np.testing.assert_array_equal(classifier.predict(X), margins(classifier.model_, X)[:, 0] > 0)
+    assert not hasattr(classifier, "predict_proba")
     with pytest.raises(ValueError, match="margins, not probabilities"):
         classifier.predict_proba(X)
 

@@ -9,6 +9,7 @@ import dask
 from sklearn.utils.metaestimators import available_if
 
 from ..estimators import boosted
+from ..estimators.probabilities import if_probabilities
 from .dataset import Dataset
 from .scoring import lazily
 from .training import fit
@@ -49,7 +50,7 @@ class Classifier(_OnCluster, boosted.Classifier):
     """`hedgerow.Classifier`, for Dask arrays and data frames."""
 
     predict = _lazy(boosted.Classifier.predict)
-    predict_proba = _lazy(boosted.Classifier.predict_proba)
+    predict_proba = if_probabilities(_lazy(boosted.Classifier.predict_proba))
     decision_function = available_if(boosted.Classifier._lacks_probabilities)(
         _lazy(boosted.Classifier.decision_function)
     )

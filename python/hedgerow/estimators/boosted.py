@@ -22,6 +22,7 @@ from ..params import Params
 from ..task import WITHOUT_PROBABILITIES, Task
 from ..training import fit
 from .fitted import Fitted, parameters
+from .probabilities import if_probabilities
 
 #: How the names of the objectives for two classes start, ours and XGBoost's.
 _BINARY = (*names_for("probabilities"), "binary:")
@@ -138,13 +139,9 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             return np.take(self.classes_, scores.argmax(axis=1))  # type: ignore[no-any-return]
         return np.take(self.classes_, scores > even)
 
+    @if_probabilities
     def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """Each row's probability of each class, in the order of `classes_`."""
-        if self._lacks_probabilities():
-            raise ValueError(
-                f"the objective {self._fitted().objective!r} gives margins, not probabilities; "
-                "apply your own link to model_.predict(X, output='margin')"
-            )
         scores = self._scores(X, offset)
         if scores.ndim == 2:
             return scores
@@ -157,7 +154,7 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         name = getattr(objective, "name", objective)
         return callable(name) or name in WITHOUT_PROBABILITIES
 
-    # scikit-learn prefers it to `predict_proba`, so it is only there in place of that.
+    # Some of scikit-learn prefers it to `predict_proba`, so it is only there in place of that.
     @available_if(_lacks_probabilities)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """Each row's margins: with two classes only one, which is positive for the second."""
