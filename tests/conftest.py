@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,10 +19,16 @@ settings.load_profile("seeded")
 def client():
     from distributed import Client, LocalCluster
 
+    class Cluster(LocalCluster):
+        def _update_worker_status(self, op, msg):
+            # Now and then it hears that a worker has gone which it does not list, and cannot close.
+            with suppress(KeyError):
+                super()._update_worker_status(op, msg)
+
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     options["scheduler_kwargs"] = {"dashboard": False}
     with (
-        LocalCluster(host="127.0.0.1", silence_logs=60, **options) as cluster,
+        Cluster(host="127.0.0.1", silence_logs=60, **options) as cluster,
         Client(cluster) as client,
     ):
         yield client
