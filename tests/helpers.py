@@ -13,6 +13,10 @@ from reference import Node, Rule
 import hedgerow as hr
 
 
+def version_of(library):
+    return tuple(map(int, library.__version__.split(".")[:2]))
+
+
 def fit(X, y, weights=None, **params):
     return hr.train(hr.Dataset(X, y, sample_weight=weights), **params)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import reference
 import xgboost
-from helpers import assert_same_partition, fit, margins, run_python, saved
+from helpers import assert_same_partition, fit, margins, run_python, saved, version_of
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -333,7 +333,7 @@ def test_dropping_every_tree_regrows_the_first_with_known_weights(normalize, met
 @pytest.mark.parametrize("objective", ["squared_error", "softmax"])
 @pytest.mark.parametrize("normalize", ["tree", "forest"])
 @pytest.mark.skipif(
-    tuple(map(int, xgboost.__version__.split(".")[:2])) > (3, 2),
+    version_of(xgboost) > (3, 2),
     reason="later versions weigh a round of several trees otherwise",
 )
 def test_forests_with_dropout_equal_xgboost(objective, normalize):

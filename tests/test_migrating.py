@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xgboost as theirs
+from helpers import version_of
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error, ndcg_score
@@ -32,7 +33,7 @@ GAPPY = np.where(rng.random(X.shape) < 0.2, np.nan, X)
 FRAME = pd.DataFrame(X, columns=list("abcd")).astype({"b": int})
 FRAME["d"] = pd.Categorical.from_codes(X[:, 2].astype(int) - 1, list("zyxwvu"))
 SMALL = {"max_depth": 2, "n_jobs": 1}
-IS_NEW = tuple(map(int, theirs.__version__.split(".")[:2])) >= (3, 4)
+IS_NEW = version_of(theirs) >= (3, 4)
 
 
 def assert_same(found, expected):

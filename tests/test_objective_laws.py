@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import xgboost as xgb
-from helpers import fit, margins
+from helpers import fit, margins, version_of
 from scipy import stats
 
 import hedgerow as hr
@@ -252,9 +252,7 @@ def test_a_mistake_is_explained(y, params, message):
         fit(X, y, **params)
 
 
-SMOOTHS_CORNERS = pytest.mark.skipif(
-    tuple(map(int, xgb.__version__.split(".")[:2])) < (3, 4), reason="needs XGBoost 3.4"
-)
+SMOOTHS_CORNERS = pytest.mark.skipif(version_of(xgb) < (3, 4), reason="needs XGBoost 3.4")
 
 
 @pytest.mark.parametrize(
