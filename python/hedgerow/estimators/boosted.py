@@ -149,9 +149,12 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         both[:, 0], both[:, 1] = 1 - scores, scores
         return both
 
-    def _lacks_probabilities(self) -> bool:
+    def _objective_name(self) -> Any:
         objective = self.model_.objective if self.__sklearn_is_fitted__() else self.objective
-        name = getattr(objective, "name", objective)
+        return getattr(objective, "name", objective)
+
+    def _lacks_probabilities(self) -> bool:
+        name = self._objective_name()
         return callable(name) or name in WITHOUT_PROBABILITIES
 
     # Some of scikit-learn prefers it to `predict_proba`, so it is only there in place of that.

@@ -17,7 +17,7 @@ class if_probabilities:
     def __get__(self, classifier: Any, owner: type | None = None) -> Any:
         if classifier is not None and classifier._lacks_probabilities():
             raise NoProbabilitiesError(
-                "this objective gives margins, not probabilities; "
+                f"the objective {classifier._objective_name()!r} gives margins, not probabilities; "
                 "apply your own link to model_.predict(X, output='margin')"
             )
         return self._method.__get__(classifier, owner)
