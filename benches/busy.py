@@ -44,7 +44,7 @@ def main():
     names = sys.argv[1:] or ["hedgerow"]
     print(f"| Table | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
     for rows, columns, rounds in SHAPES:
-        fit = Task(None, rounds=rounds), synthetic(rows, columns, 0)
+        fit = Task(None, rounds=rounds), synthetic(rows, columns, 0).read_only()
         ratios = (statistics.median(slowdown(name, *fit) for _ in range(3)) for name in names)
         print(f"| {rows:,} × {columns} | {' | '.join(f'{r:.2f}x' for r in ratios)} |", flush=True)
 
